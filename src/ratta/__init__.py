@@ -1,0 +1,33 @@
+"""Classify images from class names and an unlabelled pile, with evidence."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ratta.errors import ImageError, RattaError, UsageError
+
+if TYPE_CHECKING:
+    from ratta._classifier import Classifier
+    from ratta._index.index import Index
+    from ratta._prediction import Prediction
+    from ratta._settings import Settings
+
+__all__ = ["Classifier", "ImageError", "Index", "Prediction", "RattaError", "Settings", "UsageError"]
+__version__ = "0.1.0"
+
+# Loaded on first use, so that `import ratta` does not wait for torch.
+_HOMES = {
+    "Classifier": "ratta._classifier",
+    "Index": "ratta._index.index",
+    "Prediction": "ratta._prediction",
+    "Settings": "ratta._settings",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ratta' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

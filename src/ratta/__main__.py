@@ -1,0 +1,3 @@
+from ratta._cli import main
+
+main()

@@ -1,0 +1,99 @@
+"""The front door: classes, an index and a method, giving predictions."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import tee
+
+from ratta import _methods
+from ratta._classes import ClassesInput
+from ratta._folders import ImageFiles, PathInput
+from ratta._images import ImageInput
+from ratta._index.index import Index
+from ratta._methods.interface import Answer, Query, Support
+from ratta._methods.maths import best
+from ratta._prediction import Evidence, Match, Prediction, Score
+from ratta._queries import encode
+from ratta._settings import DEFAULT_TEMPLATE, Settings
+from ratta._setup import Setup
+from ratta._work import log
+from ratta.errors import ImageError, UsageError
+
+
+class Classifier:
+    """Sorts images into `classes`, with the help of the unlabelled images in `index`.
+
+    `classes` is a list of names, a mapping from names to descriptions, or the path of a class file.
+    The classifier sees the index as it is now: build another to take in later additions.
+    """
+
+    def __init__(
+        self,
+        classes: ClassesInput,
+        index: Index | PathInput | None = None,
+        *,
+        template: str | Sequence[str] = DEFAULT_TEMPLATE,
+        method: str | _methods.MethodMaker | None = None,
+        settings: Settings | None = None,
+        top_k: int = 5,
+        model: PathInput | None = None,
+        device: str | None = None,
+    ) -> None:
+        if top_k < 1:
+            raise UsageError(f"top_k must be at least 1, not {top_k}")
+        make_method = _methods.maker(method)
+        self._setup = Setup(classes, index, template, model, device)
+        self._task = self._setup.task(settings or Settings())
+        self._method, self._top_k = make_method(self._task), top_k
+        for note in self.notes:
+            log.info(note)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self._task.names
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the classifier falls back on, such as built-in templates in place of descriptions."""
+        return tuple(self._task._notes)
+
+    def predict(self, image: ImageInput) -> Prediction:
+        """Classify a path, bytes, a PIL image or an array. Raises `ImageError` if it cannot be read."""
+        (prediction,) = self.predict_many([image])
+        if prediction.error is not None:
+            raise ImageError(
+                f"{prediction.image}: {prediction.error}" if prediction.image else prediction.error
+            )
+        return prediction
+
+    def predict_many(self, images: Iterable[ImageInput] | PathInput) -> Iterator[Prediction]:
+        """Classify images, or a whole folder, lazily and in order. An unreadable one gets an `error`."""
+        if isinstance(images, str | os.PathLike):
+            images = ImageFiles([images])
+        views = self._method.views
+        inputs, ahead = tee(encode(images, self._setup.encoder, views, keep=not views.count))
+        answers = self._method.answer_all(item.outcome for item in ahead if isinstance(item.outcome, Query))
+        for path, outcome in inputs:
+            if isinstance(outcome, Query):
+                yield self._prediction(path, next(answers))
+            else:
+                yield Prediction(image=path, error=str(outcome))
+
+    def _prediction(self, path: str | None, answer: Answer) -> Prediction:
+        probabilities = answer.probabilities
+        initial = probabilities if answer.initial is None else answer.initial
+        top = [Score(self.classes[at], float(probabilities[at])) for at in best(probabilities, self._top_k)]
+        supports = sorted(answer.support, key=lambda support: -probabilities[support.label])
+        return Prediction(
+            image=path,
+            label=top[0].label,
+            score=top[0].score,
+            top=tuple(top),
+            initial=Score(self.classes[initial.argmax()], float(initial.max())),
+            evidence=tuple(map(self._evidence, supports)),
+            notes=self.notes + answer.notes,
+        )
+
+    def _evidence(self, support: Support) -> Evidence:
+        pairs = zip(support.rows, support.scores, strict=True)
+        images = tuple(Match(*self._task.database._describe(row), score) for row, score in pairs)
+        return Evidence(self.classes[support.label], support.descriptions, images)

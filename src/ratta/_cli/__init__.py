@@ -1,0 +1,53 @@
+"""The `ratta` command. Commands parse, call the library and print; they import it late, to start quickly."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import ratta
+from ratta._cli import classify, demo, index
+from ratta._cli.terminal import fail, new_app, prepare_streams
+from ratta.errors import RattaError, UsageError, first_line
+
+app = new_app("Classify images from class names and a pile of unlabelled images, with evidence.")
+app.command()(demo.demo)
+app.command()(classify.classify)
+app.add_typer(index.app, name="index")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"ratta {ratta.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    # The hub's client would describe this machine in its requests.
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("LANCEDB_LOG", "off")
+    prepare_streams()
+    try:
+        try:
+            app(arguments, prog_name="ratta")
+        finally:
+            sys.stdout.flush()
+    except RattaError as error:
+        fail(str(error), 2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would try stdout again as it exits.
+        if isinstance(error, BrokenPipeError):
+            sys.exit(1)
+        fail(f"{error.filename}: {first_line(error)}" if error.filename else first_line(error), 1)
+    except MemoryError:
+        fail("out of memory", 1)

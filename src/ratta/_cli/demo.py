@@ -1,0 +1,42 @@
+"""`ratta demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import ratta
+from ratta import _methods
+from ratta._cli import options
+from ratta._work import log
+
+_NEXT_STEPS = """
+Now with your own images:
+
+  ratta index add my.index path/to/unlabelled/
+  ratta classify path/to/photos/ --classes "cat,dog" --index my.index --report report.html"""
+
+
+def demo(
+    folder: Annotated[Path, Option(help="Where the demo puts its files.")] = Path("ratta-demo"),
+    model: options.Model = None,
+    device: options.Device = "auto",
+) -> None:
+    """Take a tour: index a few photos, classify others, and write a report."""
+    from ratta._batch import Batch, Outputs
+    from ratta._demo import SUBJECTS, lay_out
+
+    lay_out(folder)
+    log.info("The photos come with scikit-image:")
+    for subject in SUBJECTS.values():
+        log.info("  %s: %s", subject.file, subject.credit)
+    log.info("It has one photo a subject, so the unlabelled pile is made of crops of the same photos.")
+    log.info("This is a tour, and says nothing of accuracy.")
+    index = ratta.Index.open(folder / "pile.index", create=True, model=model, device=device)
+    index.add(folder / "pile")
+    classifier = ratta.Classifier(folder / "descriptions.json", index, settings=ratta.Settings(neighbours=6))
+    batch = Batch([folder / "photos"], classifier.classes, Outputs(report=folder / "report.html"))
+    failed = batch.run(classifier, _methods.RECOMMENDED)
+    print(_NEXT_STEPS)
+    raise typer.Exit(bool(failed))

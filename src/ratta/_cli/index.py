@@ -1,0 +1,108 @@
+"""`ratta index`."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import ratta
+from ratta._cli import options
+from ratta._cli.terminal import new_app
+from ratta._formats import printable
+from ratta._work import counted, log
+from ratta.errors import ImageError, UsageError
+
+app = new_app("Build and look after an index of unlabelled images.")
+
+IndexPath = Annotated[str, Argument(metavar="INDEX", help="The index's folder.")]
+
+
+@app.command()
+def add(
+    index: IndexPath,
+    sources: Annotated[list[str], Argument(metavar="SOURCE...", help="Image files and folders.")],
+    model: options.Model = None,
+    device: options.Device = "auto",
+) -> None:
+    """Add images, creating the index on first use. Run it again to resume."""
+    from ratta._folders import ImageFiles
+
+    files = ImageFiles(sources, exclude=[index])
+    if not len(files):
+        log.warning("Found no images in %s.", ", ".join(sources))
+    opened = ratta.Index.open(index, create=True, model=model, device=device)
+    result = opened._add(files)
+    others = {"already there": result.known, "moved": result.moved, "failed": len(result.failed)}
+    details = "".join(f", {count:,} {what}" for what, count in others.items() if count)
+    print(f"Added {counted(result.added, 'image')}{details}. The index holds {len(opened):,}.")
+    raise typer.Exit(bool(result.failed))
+
+
+@app.command()
+def info(index: IndexPath, as_json: options.Json = False) -> None:
+    """Show the number of images, the model and the format version."""
+    opened = ratta.Index.open(index)
+    facts = {"images": len(opened), "model": opened.model, "format_version": opened.format_version}
+    lines = (f"{name}: {printable(str(value))}" for name, value in facts.items())
+    print(json.dumps(facts) if as_json else "\n".join(lines))
+
+
+@app.command()
+def search(
+    index: IndexPath,
+    text: Annotated[str | None, Argument(metavar="[TEXT]", help="What the images should show.")] = None,
+    image: Annotated[str | None, Option(metavar="FILE", help="Find images like this one.")] = None,
+    top_k: Annotated[int, Option(min=1, help="How many to list.")] = 10,
+    as_json: options.Json = False,
+    model: options.Model = None,
+    device: options.Device = "auto",
+) -> None:
+    """List the images nearest to a text or to an image."""
+    from ratta._folders import IMAGE_SUFFIXES, existing
+
+    if image is None and text and text.lower().endswith(tuple(IMAGE_SUFFIXES)):
+        text, image = None, text
+    opened = ratta.Index.open(index, model=model, device=device)
+    try:
+        matches = opened.search(text, image=image and existing(image), count=top_k)
+    except ImageError as error:
+        raise ImageError(f"{image}: {error}") from None
+    if not matches:
+        log.warning("The index is empty.")
+    if as_json:
+        print(json.dumps([asdict(match) for match in matches]))
+        return
+    for match in matches:
+        print(f"{match.score:6.3f}  {printable(match.source)}")
+
+
+@app.command()
+def remove(
+    index: IndexPath,
+    targets: Annotated[
+        list[str] | None, Argument(metavar="[TARGET]...", help="Files, folders or ids. They need not exist.")
+    ] = None,
+    missing: Annotated[bool, Option("--missing", help="Drop images whose file is gone or changed.")] = False,
+) -> None:
+    """Drop images from the index. Your files are not touched."""
+    if not targets and not missing:
+        raise UsageError("name the files, folders or ids to remove, or pass --missing")
+    opened = ratta.Index.open(index)
+    removed = opened.remove(targets or (), missing=missing)
+    print(f"Removed {counted(removed, 'image')}. The index holds {len(opened):,}.")
+
+
+@app.command()
+def verify(index: IndexPath) -> None:
+    """Read the whole index, and report what is damaged."""
+    result = ratta.Index.open(index).verify()
+    for problem in result.problems:
+        print(f"Damaged: {printable(problem)}")
+    if not result.problems:
+        print(f"The index is sound, with {counted(result.images, 'image')}.")
+    if result.missing_files:
+        gone = counted(result.missing_files, "image has", "images have")
+        print(f"{gone} no file any more. They still serve as evidence; `remove --missing` drops them.")
+    raise typer.Exit(bool(result.problems))

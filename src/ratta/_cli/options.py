@@ -1,0 +1,50 @@
+"""Options that several commands share."""
+
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Option
+
+from ratta._settings import DEFAULT_TEMPLATE, Settings
+
+Classes = Annotated[
+    str,
+    Option(
+        metavar="CLASSES",
+        help='"cat,dog", a text or CSV file of names, or a JSON file {class: [descriptions]}.',
+    ),
+]
+IndexPath = Annotated[
+    str | None, Option("--index", metavar="INDEX", help="The index of unlabelled images to retrieve from.")
+]
+Templates = Annotated[
+    list[str] | None,
+    Option(
+        "--template",
+        help=f'The prompt, with {{}} for the name. May be repeated.  [default: "{DEFAULT_TEMPLATE}"]',
+    ),
+]
+Model = Annotated[
+    str | None, Option(help="A hub name, a folder or open_clip:NAME. An existing index knows its own.")
+]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+Preset = Annotated[
+    Literal["fast", "paper"], Option(help="For ratta: 24 views pooled from one pass, or 100 real crops.")
+]
+Views = Annotated[int | None, Option(help="M: random views an image, in place of the usual number.")]
+TopDescriptions = Annotated[int, Option(help="K_D: descriptions chosen for an image.")]
+Neighbours = Annotated[int, Option(help="K_S: images retrieved for a class.")]
+Percentile = Annotated[float, Option(help="p: the quantile over the views that scores a description.")]
+MinGroup = Annotated[int, Option(help="Chosen descriptions that a class needs.")]
+Regularisation = Annotated[float, Option(help="The entropy term of the transport solver.")]
+Iterations = Annotated[int, Option(help="The most steps of the transport solver.")]
+Tolerance = Annotated[float, Option(help="The error at which the transport solver stops.")]
+Seed = Annotated[int, Option(help="Fixes the views and all else that is random.")]
+
+
+def settings(context: typer.Context, **others: Any) -> Settings:
+    """The settings among a command's options, which have the names of its fields."""
+    given = {name: context.params.get(name) for name in Settings.__dataclass_fields__}
+    return Settings(**others | {name: value for name, value in given.items() if value is not None})

@@ -1,0 +1,124 @@
+"""What every model family shares: batching, views, normalising and the cache."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from ratta._encoders.cache import EmbeddingCache, Entry
+from ratta._encoders.identity import ModelIdentity
+from ratta._encoders.views import Views, plain_view, real_view
+from ratta._images import Picture
+from ratta._work import batched, progress
+
+PLAIN = Views()
+
+
+class Encoder(ABC):
+    """A pair of towers. Every result is float32 unit vectors on the CPU."""
+
+    identity: ModelIdentity
+    device: torch.device
+    logit_scale: float
+    logit_bias: float | None
+    """The bias of a model that was trained with a sigmoid, as SigLIP was."""
+    can_pool: bool = False
+    """Whether the vision tower ends in attention pooling, which gives views for almost nothing."""
+
+    @abstractmethod
+    def tokenize(self, texts: Sequence[str]) -> tuple[Tensor, list[bool]]:
+        """Token ids [texts, positions], and whether each text was cut."""
+
+    @abstractmethod
+    def text_tower(self, tokens: Tensor) -> Tensor:
+        """[texts, positions] to [texts, dim], not yet normalised."""
+
+    @abstractmethod
+    def vision_tower(self, pixels: Tensor) -> Tensor:
+        """[images, 3, size, size] to [images, dim], not yet normalised."""
+
+    @property
+    @abstractmethod
+    def token_embedding(self) -> nn.Module:
+        """The text tower's first layer, where prompt tuning puts its own vectors."""
+
+    def pooled_views(self, pixels: Tensor, views: Views) -> Tensor:
+        """[images, 3, size, size] to [images, views, dim], if `can_pool`."""
+        raise NotImplementedError
+
+    @cached_property
+    def cache(self) -> EmbeddingCache:
+        return EmbeddingCache(self.identity)
+
+    @property
+    def batch_size(self) -> int:
+        return 8 if self.device.type == "cpu" else 64
+
+    @torch.no_grad()
+    def embed_texts(self, texts: Sequence[str]) -> tuple[Tensor, int]:
+        """[texts, dim], and how many distinct texts were too long for the model."""
+        distinct = list(dict.fromkeys(texts))
+        known = self.cache.get("text", distinct)
+        missing = [text for text in distinct if text not in known]
+        with progress("Encoding texts", len(missing), "text") as bar:
+            for batch in batched(missing, 4 * self.batch_size):
+                tokens, cut = self.tokenize(batch)
+                vectors = _finish(self.text_tower(tokens.to(self.device))).numpy()
+                fresh = {text: Entry(vectors[at, None], cut[at]) for at, text in enumerate(batch)}
+                self.cache.put("text", fresh)
+                known |= fresh
+                bar.update(len(batch))
+        vectors = np.concatenate([known[text].vectors for text in texts])
+        return torch.from_numpy(vectors), sum(entry.cut for entry in known.values())
+
+    @torch.no_grad()
+    def embed_images(self, images: Sequence[Image.Image], views: Views = PLAIN) -> Tensor:
+        """[images, 1 + views.count, dim]."""
+        preprocessing = self.identity.preprocessing
+        if views.kind == "pooled" and views.count:
+            plain = batched((plain_view(image, preprocessing) for image in images), self.batch_size)
+            return torch.cat([_finish(self.pooled_views(self._pixels(batch), views)) for batch in plain])
+        positions = range(1 + views.count)
+        real = (real_view(image, preprocessing, views, at) for image in images for at in positions)
+        vectors = [
+            _finish(self.vision_tower(self._pixels(batch))) for batch in batched(real, self.batch_size)
+        ]
+        return torch.cat(vectors).unflatten(0, (len(images), len(positions)))
+
+    def embed_cached(self, pictures: Sequence[Picture], views: Views = PLAIN, keep: bool = True) -> Tensor:
+        """`embed_images`, from the cache where it can be. With `keep`, the rest are added to it."""
+        kind, wanted = cache_kind(views), 1 + views.count
+        known = self.cache.get(kind, [picture.id for picture in pictures if picture.id])
+        found = {
+            at: torch.tensor(known[picture.id].vectors[:wanted])
+            for at, picture in enumerate(pictures)
+            if picture.id and picture.id in known and len(known[picture.id].vectors) >= wanted
+        }
+        if missing := [at for at in range(len(pictures)) if at not in found]:
+            found |= zip(
+                missing, self.embed_images([pictures[at].image for at in missing], views), strict=True
+            )
+        if missing and keep:
+            self.cache.put(
+                kind, {key: Entry(found[at].numpy()) for at in missing if (key := pictures[at].id)}
+            )
+        return torch.stack([found[at] for at in range(len(pictures))])
+
+    def _pixels(self, views: Sequence[Image.Image]) -> Tensor:
+        preprocessing = self.identity.preprocessing
+        pixels = torch.from_numpy(np.stack([np.asarray(view) for view in views])).to(self.device) / 255
+        mean, std = pixels.new_tensor(preprocessing.mean), pixels.new_tensor(preprocessing.std)
+        return ((pixels - mean) / std).permute(0, 3, 1, 2).contiguous()
+
+
+def cache_kind(views: Views) -> str:
+    return f"{views.kind} {views.seed}" if views.count else "image"
+
+
+def _finish(vectors: Tensor) -> Tensor:
+    return normalize(vectors.float(), dim=-1).cpu()

@@ -1,0 +1,45 @@
+"""What an index and a cache record of a model, so that another's vectors are never mixed in."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+DEFAULT_MODEL = "google/siglip2-base-patch16-224"
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    size: int
+    """The side of the model's square input."""
+    short_side: int | None
+    """Scale the short side to this and crop the centre; if None, squash the whole image."""
+    resample: int
+    """Pillow's number for the filter."""
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class ModelIdentity:
+    name: str
+    revision: str | None
+    fingerprint: str
+    dimension: int
+    preprocessing: Preprocessing
+
+    def gives_same_vectors(self, other: "ModelIdentity") -> bool:
+        return (self.fingerprint, self.preprocessing) == (other.fingerprint, other.preprocessing)
+
+
+def fingerprint(weight_files: Iterable[Path]) -> str:
+    """A hash of 1,024 blocks spread over each file: all of a small one, and quick for a large one."""
+    digest = hashlib.sha256()
+    for path in sorted(weight_files):
+        size = path.stat().st_size
+        digest.update(str(size).encode())
+        with path.open("rb") as file:
+            for offset in range(0, size, max(4096, size // 1024)):
+                file.seek(offset)
+                digest.update(file.read(4096))
+    return digest.hexdigest()[:32]

@@ -1,0 +1,78 @@
+"""Views of an image: the plain one, random crops, and the windows that stand in for crops."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from PIL import Image
+
+from ratta._encoders.augmix import augmix
+from ratta._encoders.identity import Preprocessing
+
+Box = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class Views:
+    """What a method wants to see: the plain image first, then `count` random views.
+
+    A view depends on `seed` and its own position alone. So every image gets the same views whatever
+    its batch, and a shorter plan is the start of a longer one.
+    """
+
+    kind: Literal["crops", "augmix", "pooled"] = "crops"
+    count: int = 0
+    seed: int = 0
+
+
+def plain_view(image: Image.Image, preprocessing: Preprocessing) -> Image.Image:
+    size, (width, height) = preprocessing.size, image.size
+    box: Box = (0, 0, width, height)
+    if short_side := preprocessing.short_side:
+        # The box that scaling and then cropping would keep, without scaling the rest of a long strip.
+        scaled_width, scaled_height = (side * short_side // min(width, height) for side in image.size)
+        left, top = (scaled_width - size) // 2, (scaled_height - size) // 2
+        across, down = width / scaled_width, height / scaled_height
+        box = (
+            left * across,
+            top * down,
+            min((left + size) * across, width),
+            min((top + size) * down, height),
+        )
+    return image.resize((size, size), Image.Resampling(preprocessing.resample), box)
+
+
+def real_view(image: Image.Image, preprocessing: Preprocessing, views: Views, position: int) -> Image.Image:
+    if position == 0:
+        return plain_view(image, preprocessing)
+    random = np.random.default_rng([views.seed, position])
+    flip = random.random() < 0.5
+    view = image.resize((preprocessing.size,) * 2, Image.Resampling.BILINEAR, random_box(*image.size, random))
+    view = view.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if flip else view
+    return augmix(view, random) if views.kind == "augmix" else view
+
+
+def random_box(width: int, height: int, random: np.random.Generator) -> Box:
+    """A crop of 8% to 100% of the area, with an aspect from 3:4 to 4:3."""
+    for _ in range(10):
+        area = width * height * random.uniform(0.08, 1)
+        aspect = math.exp(random.uniform(math.log(3 / 4), math.log(4 / 3)))
+        across, down = math.sqrt(area * aspect), math.sqrt(area / aspect)
+        if across <= width and down <= height:
+            break
+    else:
+        across, down = min(width, height * 4 / 3), min(height, width * 4 / 3)
+    left, top = random.uniform(0, width - across), random.uniform(0, height - down)
+    return left, top, min(left + across, width), min(top + down, height)
+
+
+def window_overlaps(views: Views, grid: int) -> np.ndarray:
+    """[views, patches]: the share of each patch that lies in each window. The first is the whole image."""
+    randoms = (np.random.default_rng([views.seed, position]) for position in range(1, views.count + 1))
+    boxes = np.array([(0, 0, grid, grid), *(random_box(grid, grid, random) for random in randoms)])
+    edges = np.arange(grid)
+    left, top, right, bottom = boxes.T[:, :, None]
+    across = (np.minimum(right, edges + 1) - np.maximum(left, edges)).clip(0)
+    down = (np.minimum(bottom, edges + 1) - np.maximum(top, edges)).clip(0)
+    return (down[:, :, None] * across[:, None, :]).reshape(len(boxes), -1).astype(np.float32)

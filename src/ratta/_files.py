@@ -1,0 +1,72 @@
+"""Writing files so that a failure loses nothing, and reading the text files that users bring."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import TextIO
+
+from ratta.errors import UsageError, first_line
+
+
+def read_text(path: Path) -> str:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {first_line(error)}") from None
+    if "\0" in text:
+        raise UsageError(f'{path} is not UTF-8 text; save it as UTF-8 (in a spreadsheet, "CSV UTF-8")')
+    return text
+
+
+def check_outputs(outputs: Iterable[Path | None], *inputs: Iterable[str | os.PathLike[str]]) -> None:
+    """Refuse a hopeless or harmful output path before the work, not after it."""
+    paths = [path for path in outputs if path is not None]
+    for path in paths:
+        _check_writable(path)
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise UsageError("two outputs have the same path")
+    if present := [path for path in paths if path.is_file()]:
+        for source in filter(os.path.isfile, chain(*inputs)):
+            if any(path.samefile(source) for path in present):
+                raise UsageError(f"{os.fspath(source)} is an input, and will not be overwritten")
+
+
+def _check_writable(path: Path) -> None:
+    if path.is_dir():
+        raise UsageError(f"cannot write {path}: it is a folder")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
+        raise UsageError(f"cannot write {path}: {folder} is not a folder that can be written to")
+
+
+@contextmanager
+def replace_on_success(path: Path) -> Iterator[TextIO]:
+    """A text file that takes the place of `path` only if the block ends well."""
+    if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
+        with _open_text(path, "w") as file:
+            yield file
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".ratta-{secrets.token_hex(6)}.partial")
+    try:
+        with _open_text(partial, "x") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _open_text(path: Path, mode: str) -> TextIO:
+    # A file name that is not UTF-8 is written back as the bytes that it was.
+    return open(path, mode, encoding="utf-8", errors="surrogateescape", newline="")  # type: ignore[return-value]

@@ -1,0 +1,180 @@
+"""The one image decoder: anything a user brings becomes an upright, 8-bit sRGB image."""
+
+import hashlib
+import io
+import os
+import warnings
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pi_heif
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from ratta import _limits
+from ratta.errors import ImageError, RattaError, first_line
+
+ImageInput = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
+
+# A closed list, because some of Pillow's other readers start outside programs.
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "JPEG2000", "PPM")
+# The smallest random crop spans a quarter of a side, and should still fill the model's input.
+WORKING_SIDE = 1024
+THUMBNAIL_SIDE = 160
+
+pi_heif.register_heif_opener()
+# Pillow warns of damaged metadata in images that it reads perfectly well.
+warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImagePlugin)$")
+
+
+class Picture:
+    """One input image, which is read and decoded only when that is needed."""
+
+    def __init__(self, source: ImageInput) -> None:
+        self._source = source
+        self.path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+
+    @cached_property
+    def id(self) -> str | None:
+        """The SHA-256 of the file's bytes. An image that came as pixels has none."""
+        if self.path is not None:
+            return file_id(self.path)
+        return hashlib.sha256(self._source).hexdigest() if isinstance(self._source, bytes) else None
+
+    @cached_property
+    def image(self) -> Image.Image:
+        return decode(self._source)
+
+
+def file_id(path: str) -> str:
+    with _open_file(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def decode(source: ImageInput) -> Image.Image:
+    """An RGB image whose short side is under twice `WORKING_SIDE`."""
+    try:
+        if isinstance(source, Image.Image):
+            return _normalise(source)
+        if isinstance(source, np.ndarray):
+            return _normalise(_from_array(source))
+        if isinstance(source, bytes):
+            _limits.IMAGE_MB.check(len(source) / 1e6, "the image", ImageError)
+            return _decode_file(io.BytesIO(source))
+        if isinstance(source, str | os.PathLike):
+            with _open_file(os.fspath(source)) as file:
+                return _decode_file(file)
+    except RattaError:
+        raise
+    except UnidentifiedImageError:
+        raise ImageError("not an image in a format that ratta reads") from None
+    except Image.DecompressionBombError:
+        raise ImageError(f"the image is {_limits.MEGAPIXELS.refusal()}") from None
+    except Exception as error:  # Decoders of damaged files raise nearly every type.
+        raise ImageError(f"the image is damaged ({first_line(error)})") from None
+    raise ImageError(f"expected a path, bytes, a PIL image or an array, not {type(source).__name__}")
+
+
+def looks_like_image(path: str) -> bool:
+    try:
+        with Image.open(path, formats=FORMATS):
+            return True
+    except Image.DecompressionBombError:
+        return True
+    except Exception:
+        return False
+
+
+def thumbnail(image: Image.Image, side: int = THUMBNAIL_SIDE) -> bytes:
+    small = image.copy()
+    small.thumbnail((side, side))
+    buffer = io.BytesIO()
+    small.save(buffer, "JPEG", quality=75)
+    return buffer.getvalue()
+
+
+def _open_file(path: str) -> io.BufferedReader:
+    try:
+        size = os.stat(path).st_size
+        if not Path(path).is_file():
+            raise ImageError("not a regular file")
+        if size == 0:
+            raise ImageError("the file is empty")
+        _limits.IMAGE_MB.check(size / 1e6, "the file", ImageError)
+        return open(path, "rb")
+    except OSError as error:
+        raise ImageError(f"cannot be read ({first_line(error)})") from None
+
+
+def _decode_file(file: io.BufferedReader | io.BytesIO) -> Image.Image:
+    # Pillow has one guard for the whole process. It is lifted as far as ratta's limit, no further.
+    if Image.MAX_IMAGE_PIXELS is not None:
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, int(_limits.MEGAPIXELS.value * 1e6 / 2) + 1)
+    image = Image.open(file, formats=FORMATS)
+    _check_size(image)
+    image.draft(None, (WORKING_SIDE, WORKING_SIDE))
+    return _normalise(image)
+
+
+def _check_size(image: Image.Image) -> None:
+    if 0 in image.size:
+        raise ImageError("the image has no pixels")
+    subject = f"the image, at {image.width} x {image.height},"
+    _limits.MEGAPIXELS.check(image.width * image.height / 1e6, subject, ImageError)
+
+
+def _normalise(image: Image.Image) -> Image.Image:
+    _check_size(image)
+    profile = image.info.get("icc_profile")
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):
+        image = Image.fromarray(_to_8_bits(np.asarray(image)))
+    if image.has_transparency_data:
+        image = image.convert("RGBA")
+    elif image.mode not in ("L", "RGB", "CMYK"):
+        image = image.convert("RGB")
+    if (factor := min(image.size) // WORKING_SIDE) > 1:
+        image = image.reduce(factor)
+    colour = _to_srgb(image, profile)
+    if image.mode == "RGBA":
+        colour = Image.composite(colour, Image.new("RGB", image.size, "white"), image.getchannel("A"))
+    colour.info = {}
+    return colour
+
+
+def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    if profile:
+        # A damaged profile, or one for another colour space, is ignored, as browsers ignore it.
+        with suppress(ImageCms.PyCMSError, OSError):
+            embedded = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+            opaque = image.convert("RGB") if image.mode == "RGBA" else image
+            converted = ImageCms.profileToProfile(
+                opaque, embedded, ImageCms.createProfile("sRGB"), outputMode="RGB"
+            )
+            if converted is not None:
+                return converted
+    return image.convert("RGB")
+
+
+def _to_8_bits(values: np.ndarray) -> np.ndarray:
+    """Scale by the smallest usual range that holds the values, so that 12-bit data is not dark."""
+    if values.dtype == np.uint8:
+        return values
+    ranges = (255, 1023, 4095, 16383, 65535)
+    if values.dtype.kind in "fb":
+        ranges = (1, *ranges)  # type: ignore[assignment]
+    values = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
+    low, high = float(values.min()), float(values.max())
+    # Resampling overshoots a range a little, which must not select the next one.
+    full = next((top for top in ranges if low >= -0.02 * top and high <= 1.02 * top), None)
+    low, high = (0, full) if full else (low, max(high, low + 1e-6))
+    return ((values - low) * (255 / (high - low))).round().clip(0, 255).astype(np.uint8)
+
+
+def _from_array(array: np.ndarray) -> Image.Image:
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[:, :, 0]
+    if array.size == 0 or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))):
+        raise ImageError(f"an array must be height x width, with 1, 3 or 4 channels last, not {array.shape}")
+    return Image.fromarray(_to_8_bits(array))

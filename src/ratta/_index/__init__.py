@@ -1,0 +1,1 @@
+"""The index of unlabelled images: its store, its writers and its search."""

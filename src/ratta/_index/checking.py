@@ -1,0 +1,57 @@
+"""Reading a whole index to see that it is sound."""
+
+import io
+import os
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from ratta._index.store import ID, Store
+from ratta._work import counted, progress
+from ratta.errors import RattaError
+
+
+@dataclass(frozen=True)
+class VerifyResult:
+    """What `Index.verify` found."""
+
+    images: int
+    problems: tuple[str, ...]
+    """Empty if the index is sound."""
+    missing_files: int
+    """Images whose file is gone. That is no fault: the index has their vectors and thumbnails."""
+
+
+def verify(store: Store) -> VerifyResult:
+    faults: Counter[str] = Counter()
+    seen: set[str] = set()
+    images = missing = 0
+    unreadable: tuple[str, ...] = ()
+    try:
+        with progress("Verifying", store.count()) as bar:
+            for block in store.scan(["id", "vector", "source", "thumbnail"]):
+                vectors = block["vector"].flatten().to_numpy().reshape(len(block), -1).astype(np.float32)
+                faults["a vector that is not of unit length"] += int(
+                    (~np.isclose(np.linalg.norm(vectors, axis=1), 1, atol=0.01)).sum()
+                )
+                for row in block.drop_columns("vector").to_pylist():
+                    faults["a malformed id"] += not ID.fullmatch(row["id"] or "")
+                    faults["a repeated id"] += row["id"] in seen
+                    faults["a damaged thumbnail"] += not _opens(row["thumbnail"])
+                    missing += not os.path.exists(row["source"])
+                    seen.add(row["id"])
+                images += len(block)
+                bar.update(len(block))
+    except RattaError as error:
+        unreadable = (str(error),)
+    problems = tuple(f"{counted(count, 'row')} with {fault}" for fault, count in faults.items() if count)
+    return VerifyResult(images, problems + unreadable, missing)
+
+
+def _opens(thumbnail: bytes | None) -> bool:
+    try:
+        return thumbnail is None or Image.open(io.BytesIO(thumbnail), formats=["JPEG"]).load() is not None
+    except OSError:
+        return False

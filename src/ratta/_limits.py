@@ -1,0 +1,36 @@
+"""Limits on input. Each is changed through the environment variable that it names."""
+
+import os
+from dataclasses import dataclass
+
+from ratta.errors import RattaError, UsageError
+
+
+@dataclass(frozen=True)
+class Limit:
+    variable: str
+    default: float
+    unit: str
+
+    @property
+    def value(self) -> float:
+        text = os.environ.get(self.variable)
+        try:
+            return float(text) if text else self.default
+        except ValueError:
+            raise UsageError(f"{self.variable} must be a number, not {text!r}") from None
+
+    def refusal(self) -> str:
+        return f"over the limit of {self.value:,.10g} {self.unit}; set {self.variable} to raise it"
+
+    def check(self, amount: float, subject: str, error: type[RattaError] = UsageError) -> None:
+        if amount > self.value:
+            raise error(f"{subject} is {self.refusal()}")
+
+
+MEGAPIXELS = Limit("RATTA_MAX_MEGAPIXELS", 250, "megapixels")
+IMAGE_MB = Limit("RATTA_MAX_IMAGE_MB", 200, "MB")
+CLASSES = Limit("RATTA_MAX_CLASSES", 50_000, "classes")
+DESCRIPTIONS = Limit("RATTA_MAX_DESCRIPTIONS", 2_000_000, "descriptions")
+CLASS_FILE_MB = Limit("RATTA_MAX_CLASS_FILE_MB", 1_000, "MB")
+REPORT_IMAGES = Limit("RATTA_MAX_REPORT_IMAGES", 2_000, "images")

@@ -1,0 +1,34 @@
+"""The methods by name. Each module loads torch, so it is imported only when its method is used."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ratta.errors import UsageError
+
+if TYPE_CHECKING:
+    from ratta._methods.interface import Method
+    from ratta._methods.task import Task
+
+MethodMaker = Callable[["Task"], "Method"]
+
+RECOMMENDED = "ratta"
+_HOMES = {
+    "zero-shot": "text_only.ZeroShot",
+    "text": "text_only.Text",
+    "ratta": "ra_tta.RaTta",
+}
+NAMES = tuple(_HOMES)
+
+
+def check_name(name: str) -> str:
+    if name not in _HOMES:
+        raise UsageError(f"unknown method {name!r}; choose from {', '.join(NAMES)}")
+    return name
+
+
+def maker(method: str | MethodMaker | None) -> MethodMaker:
+    if callable(method):
+        return method
+    module, attribute = _HOMES[check_name(RECOMMENDED if method is None else method)].split(".")
+    return getattr(import_module(f"{__name__}.{module}"), attribute)

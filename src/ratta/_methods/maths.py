@@ -1,0 +1,26 @@
+"""Small functions that several methods share."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+
+def unit(vectors: Tensor) -> Tensor:
+    return normalize(vectors, dim=-1)
+
+
+def means(groups: Sequence[Tensor]) -> Tensor:
+    """[texts, dim] for each class, to [classes, dim]. Not normalised."""
+    return torch.stack([group.mean(0) for group in groups])
+
+
+def entropy(probabilities: Tensor) -> Tensor:
+    """In nats, over the last axis."""
+    return torch.special.entr(probabilities).sum(-1)
+
+
+def best(scores: Tensor, count: int) -> Tensor:
+    """The positions of the highest scores on the last axis. Ties go to the earlier one."""
+    return scores.argsort(dim=-1, descending=True, stable=True)[..., :count]

@@ -1,0 +1,40 @@
+"""Templates: checking and filling the user's, and the built-in ones."""
+
+from collections.abc import Sequence
+
+from ratta.errors import UsageError
+
+# They vary the picture and say nothing of the subject, so they suit any class.
+BUILT_IN_TEMPLATES = (
+    "{}",
+    "this picture shows a {}.",
+    "a typical {}.",
+    "a {}, seen from close by.",
+    "a {}, seen from a distance.",
+    "a sharp, well-lit photograph of a {}.",
+    "a casual snapshot of a {}.",
+    "a {} in its usual surroundings.",
+    "a {} that fills the frame.",
+    "a detail of a {}.",
+    "an example of what a {} looks like.",
+    "an image captioned {}.",
+)
+
+
+def check_templates(template: str | Sequence[str]) -> tuple[str, ...]:
+    templates = (template,) if isinstance(template, str) else tuple(template)
+    if not templates:
+        raise UsageError("at least one template is needed")
+    for each in templates:
+        if not isinstance(each, str) or "{}" not in each:
+            raise UsageError(f"the template {each!r} needs {{}} where the class name goes")
+    return tuple(" ".join(each.encode(errors="replace").decode().split()) for each in templates)
+
+
+def spoken(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def fill(template: str, name: str) -> str:
+    # Not `str.format`, to which any other brace is an error.
+    return template.replace("{}", spoken(name))

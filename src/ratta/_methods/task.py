@@ -1,0 +1,65 @@
+"""Everything that a method may know: classes, templates, model and database. Never a test label."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import chain
+
+import torch
+from torch import Tensor
+
+from ratta._classes import Classes
+from ratta._encoders.encoder import Encoder
+from ratta._index.database import Database
+from ratta._methods.prompts import BUILT_IN_TEMPLATES, fill
+from ratta._settings import Settings
+from ratta._work import counted
+
+
+class Task:
+    def __init__(
+        self,
+        classes: Classes,
+        templates: Sequence[str],
+        encoder: Encoder,
+        database: Callable[[], Database],
+        settings: Settings,
+    ) -> None:
+        self.names: tuple[str, ...] = classes.names
+        self.templates = tuple(templates)
+        self.settings = settings
+        self.logit_scale: float = encoder.logit_scale
+        self._classes, self._encoder, self._database = classes, encoder, database
+        self._notes: dict[str, None] = {}
+        if len(classes) == 1:
+            self.note("There is one class, so every image gets it, with a score of 1.")
+
+    def note(self, text: str) -> None:
+        """Tell the user, once, of a fall-back or a substitute."""
+        self._notes[text] = None
+
+    @cached_property
+    def database(self) -> Database:
+        return self._database()
+
+    @cached_property
+    def descriptions(self) -> tuple[tuple[str, ...], ...]:
+        """Each class's descriptions. Built-in templates stand in for a class that has none."""
+        given = self._classes.descriptions
+        if bare := sum(not texts for texts in given):
+            whose = "" if bare == len(given) else f" for {counted(bare, 'class', 'classes')}"
+            self.note(f"No descriptions were given{whose}, so built-in templates stand in for them.")
+        return tuple(
+            texts or tuple(fill(template, name) for template in BUILT_IN_TEMPLATES)
+            for name, texts in zip(self.names, given, strict=True)
+        )
+
+    def prompts(self, templates: Sequence[str]) -> list[list[str]]:
+        """For each class, `templates` filled with its name."""
+        return [[fill(template, name) for template in templates] for name in self.names]
+
+    def embed(self, texts: Sequence[Sequence[str]]) -> list[Tensor]:
+        """A list of texts for each class, to unit vectors [texts, dim] for each class."""
+        vectors, cut = self._encoder.embed_texts(list(chain.from_iterable(texts)))
+        if cut:
+            self.note(f"Cut {counted(cut, 'text')} to the length that the model can read.")
+        return list(torch.split(vectors, [len(some) for some in texts]))

@@ -1,0 +1,46 @@
+"""The report of `classify`: each image with its answers, descriptions and retrieved images."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ratta._index.index import Index
+from ratta._prediction import Prediction
+from ratta._report.pages import preview, write_page
+from ratta._work import read_ahead
+
+_CLASSES_SHOWN = 3
+_IMAGES_SHOWN = 6
+_PREVIEW_SIDE = 280
+
+
+def write_report(
+    path: Path,
+    predictions: Sequence[Prediction],
+    index: Index | None,
+    facts: Mapping[str, str],
+    notes: Sequence[str],
+) -> None:
+    shown = [_shortened(prediction) for prediction in predictions]
+    ids = {image.id for prediction in shown for evidence in prediction.evidence for image in evidence.images}
+    thumbnails = index.thumbnails(sorted(ids)) if index else {}
+    write_page(
+        path,
+        "evidence.html",
+        cards=zip(shown, read_ahead(lambda one: preview(str(one.image), _PREVIEW_SIDE), shown), strict=True),
+        total=len(shown),
+        labels=Counter(prediction.label for prediction in shown if prediction.label).most_common(),
+        changed=sum(bool(one.label and one.initial and one.initial.label != one.label) for one in shown),
+        failed=sum(prediction.error is not None for prediction in shown),
+        thumbnails=thumbnails,
+        facts=facts,
+        notes=notes,
+    )
+
+
+def _shortened(prediction: Prediction) -> Prediction:
+    kept = prediction.evidence[:_CLASSES_SHOWN]
+    return replace(
+        prediction, evidence=tuple(replace(one, images=one.images[:_IMAGES_SHOWN]) for one in kept)
+    )

@@ -1,0 +1,41 @@
+"""What the pages share: templates that escape everything, and pictures that are stored once."""
+
+import base64
+import os
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from ratta._files import replace_on_success
+from ratta._formats import printable
+from ratta._images import decode, thumbnail
+from ratta._work import counted
+from ratta.errors import ImageError
+
+_ENVIRONMENT = jinja2.Environment(
+    loader=jinja2.PackageLoader("ratta._report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_ENVIRONMENT.filters |= {
+    "base64": lambda content: base64.b64encode(content).decode(),
+    "counted": counted,
+    "file_name": os.path.basename,
+    "percent": lambda share: f"{100 * share:.0f}%",
+    "printable": printable,
+}
+
+
+def write_page(path: Path, template: str, **content: Any) -> None:
+    with replace_on_success(path) as file:
+        file.writelines(_ENVIRONMENT.get_template(template).generate(**content))
+
+
+def preview(path: str, side: int) -> bytes | None:
+    try:
+        return thumbnail(decode(path), side)
+    except ImageError:
+        return None

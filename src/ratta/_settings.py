@@ -1,0 +1,56 @@
+"""The settings of the methods. The defaults are the paper's, but for the preset."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from ratta.errors import UsageError
+
+DEFAULT_TEMPLATE = "a photo of a {}."
+_MOST_VIEWS = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    preset: Literal["fast", "paper"] = "fast"
+    """`fast` pools 24 views from one pass of the model. `paper` encodes 100 real crops."""
+    views: int | None = None
+    """M, the number of random views beside the plain image. None leaves it to the preset or the method."""
+    top_descriptions: int = 20
+    """K_D, how many descriptions are chosen for an image."""
+    neighbours: int = 20
+    """K_S, how many images are retrieved for a class."""
+    percentile: float = 0.75
+    """p, the quantile over the views that scores a description."""
+    min_group: int = 5
+    """How many of the chosen descriptions a class needs, if it has that many."""
+    regularisation: float = 0.1
+    """The entropy term of the transport solver."""
+    iterations: int = 100
+    """The most steps that the solver takes."""
+    tolerance: float = 1e-2
+    """The error in the marginals at which the solver stops."""
+    seed: int = 0
+    """Fixes the views, and all else that is random."""
+
+    def __post_init__(self) -> None:
+        if self.preset not in ("fast", "paper"):
+            raise UsageError(f"the preset must be fast or paper, not {self.preset!r}")
+        ranges = {
+            "views": (int, 0, _MOST_VIEWS),
+            "top_descriptions": (int, 1, math.inf),
+            "neighbours": (int, 1, math.inf),
+            "percentile": (float, 0, 1),
+            "min_group": (int, 1, math.inf),
+            "regularisation": (float, 0.005, math.inf),  # Below this the solver's kernel underflows.
+            "iterations": (int, 1, math.inf),
+            "tolerance": (float, 0, math.inf),
+            "seed": (int, 0, 2**32),
+        }
+        for name, (kind, low, high) in ranges.items():
+            value = getattr(self, name)
+            if name == "views" and value is None:
+                continue
+            if not (hasattr(value, "__index__" if kind is int else "__float__") and low <= value <= high):
+                span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+                raise UsageError(f"{name} must be a {'whole ' * (kind is int)}number {span}, not {value!r}")

@@ -1,0 +1,74 @@
+"""Reading CSV as spreadsheets save it, and writing cells that they will not run."""
+
+import csv
+import io
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from ratta.errors import UsageError
+
+_SEPARATORS = "\t;,|"
+_HEADER_SEARCH_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str] | None
+    """The column titles, in the form that `title` gives."""
+    rows: list[list[str]]
+
+    def column(self, titles: Collection[str]) -> int | None:
+        """The position of the first of `titles` that the header has."""
+        header = self.header or []
+        return next((header.index(name) for name in titles if name in header), None)
+
+
+def title(cell: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", cell.casefold()))
+
+
+def read_table(text: str, origin: str, titles: Collection[str]) -> Table:
+    """Split text into trimmed cells. The header is the first row that has one of `titles`."""
+    if declared := re.match(r'"?sep=(.)"?[,;]*\n', text):
+        text, separators = text[declared.end() :], declared[1]
+    else:
+        separators = _SEPARATORS
+    readings = [_split(text, separator) for separator in separators]
+    tables = [_find_header(rows, titles) for rows in readings if rows is not None]
+    if not tables:
+        raise UsageError(f"{origin} is not valid CSV: a quotation mark is never closed")
+    # The true separator reveals the header, and cuts every row into the same several cells.
+    return max(tables, key=lambda table: (len(table.header or []), _is_regular(table.rows)))
+
+
+def as_text(cell: str) -> str:
+    """Stop a spreadsheet from reading a cell as a formula."""
+    return f"'{cell}" if cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r", "\n")) else cell
+
+
+def _split(text: str, separator: str) -> list[list[str]] | None:
+    if text.count('"') % 2 and re.search(rf'(^|{re.escape(separator)}) *"[^"]*\Z', text, re.MULTILINE):
+        return None
+    try:
+        rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        return [[cell.strip() for cell in row] for row in rows]
+    except csv.Error:
+        return None
+
+
+def _find_header(rows: list[list[str]], titles: Collection[str]) -> Table:
+    seen_content = False
+    for position, row in enumerate(rows[:_HEADER_SEARCH_ROWS]):
+        cells = [title(cell) for cell in row]
+        # Further down, a lone "label" may be a class. It is a header only if it stands apart.
+        apart = not seen_content or sum(map(bool, row)) > 1 or not any(rows[position - 1])
+        if apart and any(cell in titles for cell in cells):
+            return Table(cells, [row for row in rows[position + 1 :] if any(row)])
+        seen_content = seen_content or any(row)
+    return Table(None, [row for row in rows if any(row)])
+
+
+def _is_regular(rows: list[list[str]]) -> bool:
+    widths = {len(row) for row in rows}
+    return len(widths) == 1 and widths != {1}

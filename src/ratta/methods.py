@@ -1,0 +1,8 @@
+"""What a method of your own is written against. See the manual's page for researchers."""
+
+from ratta._encoders.views import Views
+from ratta._index.database import Database
+from ratta._methods.interface import Answer, Method, Query, Support
+from ratta._methods.task import Task
+
+__all__ = ["Answer", "Database", "Method", "Query", "Support", "Task", "Views"]
