@@ -1,6 +1,5 @@
 """Classifying files and folders into the outputs that a user asked for."""
 
-import os
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -51,7 +50,7 @@ class Batch:
         sorted_folders = self._sorter.folders.values() if self._sorter else ()
         self._files = ImageFiles(inputs, exclude=filter(None, (index, outputs.sort_into, *sorted_folders)))
         if not len(self._files):
-            raise UsageError(f"found no images in {', '.join(map(os.fspath, inputs))}")
+            raise UsageError(f"found no images in {', '.join(map(str, inputs))}")
         check_outputs([outputs.file, outputs.report], protected, self._files)
         if outputs.report:
             _limits.REPORT_IMAGES.check(len(self._files), f"a report of {len(self._files):,} images")

@@ -66,7 +66,7 @@ class Database:
         ids, sources, captions = (
             [column[row] for row in rows.tolist()] for column in (self._ids, self._sources, self._captions)
         )
-        return Database(self._vectors[rows], ids, sources, captions)  # type: ignore[arg-type]
+        return Database(self._vectors[rows], ids, sources, captions)
 
     @cached_property
     def _rows_by_id(self) -> dict[str, int]:
@@ -75,7 +75,8 @@ class Database:
 
 def load_database(store: "Store") -> Database:
     dimension = store.schema.field("vector").type.list_size
-    vectors, ids, sources, captions = [torch.empty(0, dimension, dtype=torch.float16)], [], [], []
+    vectors, ids, captions = [torch.empty(0, dimension, dtype=torch.float16)], [], []
+    sources: list[str] = []
     for block in store.scan(["id", "vector", "source", "caption"]):
         vectors.append(torch.tensor(block["vector"].flatten().to_numpy()).reshape(-1, dimension))
         ids += block["id"].to_pylist()

@@ -1,7 +1,7 @@
 """The small JSON file that makes a folder an index, and says which model filled it."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from ratta._encoders.identity import ModelIdentity, Preprocessing
@@ -34,7 +34,7 @@ def parse_model(model: dict) -> ModelIdentity:
     """The inverse of `asdict`, after a trip through JSON."""
     steps = model["preprocessing"]
     preprocessing = Preprocessing(**steps | {"mean": tuple(steps["mean"]), "std": tuple(steps["std"])})
-    return ModelIdentity(**model | {"preprocessing": preprocessing})
+    return replace(ModelIdentity(**model), preprocessing=preprocessing)
 
 
 def write_manifest(folder: Path, model: ModelIdentity) -> None:

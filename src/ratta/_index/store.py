@@ -11,6 +11,7 @@ from typing import Any
 import lancedb
 import pyarrow as pa
 from filelock import FileLock, Timeout
+from lancedb.index import BTree
 
 from ratta._work import batched, log
 from ratta.errors import RattaError, first_line
@@ -66,7 +67,8 @@ class Store:
 
     def find(self, ids: Sequence[str], column: str) -> dict[str, Any]:
         """One column of those of `ids` that the index holds."""
-        table, found = self.latest(), {}
+        table = self.latest()
+        found: dict[str, Any] = {}
         for some in batched(ids if table is not None else [], 512):
             with self.explaining("read"):
                 rows = table.search().where(_among(some)).select(["id", column]).limit(None).to_arrow()
@@ -84,7 +86,7 @@ class Store:
         with self._committing():
             table = self.latest()
             if table is None:
-                self._connect().create_table(TABLE, rows, schema=self.schema, mode="overwrite")
+                self._connect().create_table(TABLE, rows, schema=self.schema)
             else:
                 table.add(rows)
 
@@ -105,7 +107,7 @@ class Store:
             return
         with self._committing():
             if not table.list_indices():
-                table.create_scalar_index("id")
+                table.create_index("id", config=BTree())
             table.optimize(cleanup_older_than=_KEEP_OLD_VERSIONS)
 
     @contextmanager

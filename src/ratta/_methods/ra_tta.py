@@ -65,8 +65,7 @@ class RaTta(Linear):
 
     def answer(self, query: Query) -> Answer:
         initial = self.logits(query.views[0]).softmax(-1)  # Eq. 1
-        scores = steps.description_scores(query.views, self.bank.vectors, self.settings.percentile)
-        chosen = best(scores, self.settings.top_descriptions)  # Eq. 4
+        chosen = self.choose(query)
         groups = steps.surviving_groups(chosen, self.bank.labels, self.needed)
         found = self.retrieve(query, groups) if groups else {}
         if not found:
@@ -80,6 +79,11 @@ class RaTta(Linear):
             for label, (scores, rows) in found.items()
         )
         return Answer(fused, initial, tuple(evidence))
+
+    def choose(self, query: Query) -> Tensor:
+        """Eq. 4. The descriptions that fit the image best."""
+        scores = steps.description_scores(query.views, self.bank.vectors, self.settings.percentile)
+        return best(scores, self.settings.top_descriptions)
 
     def retrieve(self, query: Query, groups: dict[int, Tensor]) -> dict[int, Neighbours]:
         """Eq. 5. The images nearest to each group's prototype."""

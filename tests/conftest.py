@@ -1,0 +1,116 @@
+import json
+import logging
+from pathlib import Path
+from types import SimpleNamespace
+
+import hypothesis
+import pytest
+import tiny
+
+from ratta import Index
+from ratta._cli import main
+
+hypothesis.settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RATTA_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def plain_logging():
+    """Undo what the command does to the logger, so that `caplog` hears it."""
+    logger = logging.getLogger("ratta")
+    logger.handlers, logger.propagate = [], True
+
+
+@pytest.fixture(scope="session")
+def siglip(tmp_path_factory):
+    return tiny.save_model(tmp_path_factory.mktemp("siglip"), "siglip")
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory):
+    return tiny.save_model(tmp_path_factory.mktemp("clip"), "clip")
+
+
+@pytest.fixture(scope="session", params=["siglip", "clip"])
+def model(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def pile(tmp_path_factory):
+    return tiny.write_pictures(tmp_path_factory.mktemp("pile"), 36)
+
+
+@pytest.fixture(scope="session")
+def index(tmp_path_factory, siglip, pile):
+    """Shared between tests, so never changed."""
+    index = Index.open(tmp_path_factory.mktemp("index"), create=True, model=siglip)
+    index.add(pile)
+    return index
+
+
+@pytest.fixture(scope="session")
+def class_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("classes") / "classes.json"
+    path.write_text(json.dumps(tiny.descriptions()))
+    return path
+
+
+@pytest.fixture
+def photos(tmp_path):
+    return tiny.write_pictures(tmp_path / "photos", 5, start=100)
+
+
+@pytest.fixture
+def ratta(capsys):
+    """Run the command in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(each) for each in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=stop.value.code or 0, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).parents[2] / "shared"
+    assert folder.is_dir(), f"the reference data is missing from {folder}"
+    return folder
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from shutil import which
+
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=which("chromium") or which("chromium-browser"))
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    """A tab that fails the test on a script error, or on a request that leaves this machine."""
+    tab, faults = browser.new_page(), []
+    tab.on("pageerror", faults.append)
+    tab.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    local = ("file:", "data:", "blob:", "http://127.0.0.1:")
+    tab.route(
+        lambda url: not url.startswith(local), lambda route: (faults.append(route.request), route.abort())
+    )
+    yield tab
+    tab.close()
+    assert faults == []

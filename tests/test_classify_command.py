@@ -1,0 +1,163 @@
+import csv
+import http.server
+import json
+import os
+import subprocess
+import sys
+import threading
+
+import pytest
+import tiny
+
+
+@pytest.fixture
+def classify(ratta, index, class_file):
+    return lambda *arguments: ratta("classify", "--classes", class_file, "--index", index.path, *arguments)
+
+
+def test_jsonl(classify, photos):
+    photos[2].write_bytes(b"")
+    run = classify(photos[0].parent, "--format", "jsonl", "--top-k", 2, "--method", "ratta")
+    lines = [json.loads(line) for line in run.out.splitlines()]
+    assert run.code == 1
+    assert [line["image"] for line in lines] == list(map(str, photos))
+    assert lines[2] == {"image": str(photos[2]), "error": "the file is empty"}
+    first = lines[0]
+    assert list(first) == ["image", "label", "score", "top", "initial", "evidence"]
+    assert first["top"][0] == {"label": first["label"], "score": first["score"]}
+    assert len(first["top"]) == 2
+    assert list(first["evidence"][0]) == ["label", "descriptions", "images"]
+    assert list(first["evidence"][0]["images"][0]) == ["id", "source", "score"]
+
+
+def test_names_stay_text(classify, photos, tmp_path):
+    odd = photos[0].rename(photos[0].with_name(os.fsdecode(b"\xff\x1b[2J.png")))
+    assert classify(odd, "--classes", "=1+1,@x", "-o", tmp_path / "out.csv").code == 0
+    (row,) = csv.DictReader((tmp_path / "out.csv").read_text(errors="surrogateescape").splitlines())
+    assert {row["label"], row["label_2"]} == {"'=1+1", "'@x"}
+    assert row["image"] == str(odd)
+    assert json.loads(classify(odd, "--format", "jsonl").out)["image"] == str(odd)
+    table = classify(odd, "--classes", "[bold]\x1b[31m").out
+    assert "\x1b" not in table
+    assert r"[bold]\x1b[31m" in table
+
+
+@pytest.mark.parametrize("flags", [[], ["--link"]])
+def test_sorting_never_moves_or_overwrites(classify, photos, flags):
+    folder = photos[0].parent
+    (folder / "sorted/_._x").mkdir(parents=True)
+    theirs = folder / "sorted/_._x/100.png"
+    theirs.write_text("the user's own")
+    for _ in range(2):
+        assert classify(folder, "--classes", '"../x"', "--sort-into", folder / "sorted", *flags).code == 0
+    assert sorted(os.listdir(theirs.parent)) == ["100 (2).png", *(photo.name for photo in photos)]
+    assert theirs.read_text() == "the user's own"
+    assert theirs.with_name("100 (2).png").read_bytes() == photos[0].read_bytes()
+    assert theirs.with_name("101.png").is_symlink() == bool(flags)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "cause"),
+    [
+        ("nowhere", 2, "no such file or folder: nowhere"),
+        ("photos --classes none.txt", 2, "no such class file"),
+        ("photos --classes empty.txt", 2, "empty.txt is empty"),
+        ("photos --classes bad.json", 2, "not valid JSON"),
+        ("photos --index nowhere", 2, "no such index"),
+        ("photos --model CLIP", 2, "was built with"),
+        ("photos --model ./nowhere", 2, "no such model folder"),
+        ("photos --template photo", 2, "needs {}"),
+        ("photos --method best", 2, "unknown method"),
+        ("photos --percentile 75", 2, "percentile must be"),
+        ("photos --report photos/100.png", 2, "will not be overwritten"),
+        ("photos --report empty.txt/report.html", 2, "cannot write"),
+    ],
+)
+def test_bad_calls_give_one_line_and_keep_the_output(
+    classify, photos, clip, tmp_path, monkeypatch, arguments, code, cause
+):
+    monkeypatch.chdir(tmp_path)
+    for name, text in {"empty.txt": "", "bad.json": "{", "out.csv": "earlier"}.items():
+        (tmp_path / name).write_text(text)
+    run = classify(*arguments.replace("CLIP", str(clip)).split(), "-o", "out.csv")
+    assert (run.code, run.err.count("\n")) == (code, 1)
+    assert cause in run.err
+    assert (tmp_path / "out.csv").read_text() == "earlier"
+
+
+def test_a_run_with_nothing_readable_keeps_the_output(classify, class_file, tmp_path):
+    (tmp_path / "out.csv").write_text("earlier")
+    assert classify(class_file, "-o", tmp_path / "out.csv").code == 1
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+class NoSuchModel(http.server.BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.send_response(404)
+        self.send_header("X-Error-Code", "RepoNotFound")
+        self.end_headers()
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("online", "code", "cause"), [(True, 2, "unknown model"), (False, 1, "cannot be downloaded")]
+)
+def test_a_model_that_cannot_be_had(photos, tmp_path, online, code, cause):
+    with http.server.HTTPServer(("127.0.0.1", 0), NoSuchModel) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        settings = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path / "hub")}
+        settings |= {"HF_HUB_OFFLINE": str(int(not online)), "NO_PROXY": "127.0.0.1"}
+        command = [
+            sys.executable,
+            "-m",
+            "ratta",
+            "index",
+            "add",
+            tmp_path / "index",
+            photos[0],
+            "--model",
+            "a/b",
+        ]
+        run = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+        hub.shutdown()
+    assert (run.returncode, run.stderr.count("\n")) == (code, 1)
+    assert cause in run.stderr
+    assert not (tmp_path / "index").exists()
+
+
+def test_the_report_in_a_browser(classify, page, tmp_path):
+    photos = tiny.write_pictures(tmp_path / "photos", 200, start=100)
+    photos[0].rename(photos[0].with_name("0<img src=x onerror=alert(1)>.png"))
+    photos[1].write_text("broken")
+    hostile = "</script><script>alert(1)</script>"
+    (tmp_path / "classes.json").write_text(json.dumps({hostile: [f"<b>{hostile}"], "red": ["<b>red"]}))
+    classify(
+        tmp_path / "photos", "--classes", tmp_path / "classes.json", "--report", tmp_path / "report.html"
+    )
+    page.goto((tmp_path / "report.html").as_uri())
+    assert page.locator(".card").count() == 200
+    first = page.locator(".card").first
+    assert "0<img src=x" in first.inner_text()
+    assert f"<b>{hostile}" in first.text_content()
+    assert "data:image/jpeg" in first.locator(".thumb").first.evaluate(
+        "e => getComputedStyle(e).backgroundImage"
+    )
+    page.get_by_label("File").fill("101")
+    assert page.locator(".card:visible h2").all_text_contents() == ["Not read"]
+    page.get_by_label("File").fill("")
+    page.get_by_label("Order").select_option("Least sure first")
+    order = page.locator(".card").evaluate_all("cards => cards.map(card => Number(card.dataset.score))")
+    assert order == sorted(order)
+
+
+def test_the_demo_with_the_real_model(ratta, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("ratta._demo._CROPS_A_PHOTO", 3)
+    run = ratta("demo")
+    answers = {line.rsplit("/")[-1]: line.split("  ")[0] for line in run.out.splitlines() if ".png" in line}
+    assert run.code == 0
+    assert (answers["chelsea.png"], answers["coffee.png"]) == ("cat", "cup of coffee")
+    assert "ratta index add" in run.out
+    assert "Evidence for" in (tmp_path / "ratta-demo/report.html").read_text()

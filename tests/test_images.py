@@ -1,0 +1,116 @@
+import io
+import os
+
+import numpy as np
+import pytest
+import tiny
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageCms
+
+from ratta import ImageError
+from ratta._folders import ImageFiles
+from ratta._images import decode
+
+
+def saved(image, kind, **options):
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def difference(image, other):
+    return np.abs(np.asarray(image, float) - np.asarray(other, float)).mean()
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "AVIF", "BMP", "TIFF", "GIF"])
+def test_formats_are_read_by_content(kind, tmp_path):
+    (tmp_path / "wrong.HEIC").write_bytes(saved(tiny.picture(), kind))
+    assert difference(decode(tmp_path / "wrong.HEIC"), tiny.picture()) < 6
+
+
+def test_heic():
+    image = decode(os.path.join(os.path.dirname(__file__), "data", "red.heic"))
+    assert difference(image, tiny.picture(size=(64, 64))) < 8
+
+
+def test_exif_rotation_is_undone():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    sideways = tiny.picture().transpose(Image.Transpose.ROTATE_90)
+    assert difference(decode(saved(sideways, "JPEG", exif=exif, quality=98)), tiny.picture()) < 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "dtype", "top"),
+    [
+        ("PNG", np.uint16, 65535),
+        ("TIFF", np.uint16, 4095),
+        ("TIFF", np.float32, 1),
+        ("TIFF", np.int32, 65535),
+    ],
+)
+def test_deep_grey_is_rescaled(kind, dtype, top):
+    ramp = np.linspace(0, 1, 64).reshape(8, 8)
+    image = decode(saved(Image.fromarray((ramp * top).astype(dtype)), kind))
+    assert difference(image.convert("L"), ramp * 255) < 1
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+def test_transparency_becomes_white(mode):
+    clear = saved(Image.new(mode, (4, 4)), "PNG", **({"transparency": 0} if mode == "P" else {}))
+    assert decode(clear).getpixel((0, 0)) == (255, 255, 255)
+
+
+def test_cmyk_becomes_rgb():
+    assert difference(decode(saved(tiny.picture().convert("CMYK"), "JPEG", quality=98)), tiny.picture()) < 3
+
+
+def test_an_embedded_profile_is_applied():
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = profile.replace(b"rXYZ", b"----").replace(b"bXYZ", b"rXYZ").replace(b"----", b"bXYZ")
+    red, _, blue = decode(saved(Image.new("RGB", (4, 4), "red"), "PNG", icc_profile=swapped)).getpixel((0, 0))
+    assert (red, blue) == pytest.approx((0, 255), abs=3)
+
+
+def test_an_animation_gives_its_first_frame():
+    first, second = Image.new("RGB", (4, 4), "red"), Image.new("RGB", (4, 4), "blue")
+    assert decode(saved(first, "GIF", save_all=True, append_images=[second])).getpixel((0, 0)) == (255, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"", "empty"), (b"<html>", "not an image"), (saved(tiny.picture(), "JPEG")[:-150], "damaged")],
+)
+def test_broken_files_name_the_cause(content, cause, tmp_path):
+    (tmp_path / "a.jpg").write_bytes(content)
+    with pytest.raises(ImageError, match=cause):
+        decode(tmp_path / "a.jpg")
+
+
+@pytest.mark.parametrize("limit", ["RATTA_MAX_MEGAPIXELS", "RATTA_MAX_IMAGE_MB"])
+def test_limits_name_their_setting(limit, monkeypatch):
+    monkeypatch.setenv(limit, "0.0001")
+    with pytest.raises(ImageError, match=limit):
+        decode(saved(tiny.picture(), "PNG"))
+
+
+@given(st.sampled_from(["JPEG", "PNG", "GIF", "WEBP", "BMP"]), st.integers(0, 400), st.binary(max_size=8))
+def test_corruption_gives_an_image_or_an_image_error(kind, at, noise):
+    content = saved(tiny.picture(), kind)
+    try:
+        assert decode(content[:at] + noise + content[at + 4 :]).mode == "RGB"
+    except ImageError as error:
+        assert "\n" not in str(error)
+
+
+def test_folders_pass_over_clutter(tmp_path, caplog):
+    png = saved(tiny.picture(), "PNG")
+    (tmp_path / "in").mkdir()
+    wanted = ["a b[1]é.JPG", "in/no-suffix", os.fsdecode(b"in/\xff.png")]
+    for name in [*wanted, "._x.jpg", ".DS_Store", "Thumbs.db", "x.CR2", "y.mov"]:
+        (tmp_path / name).write_bytes(png)
+    (tmp_path / "notes.txt").write_text("a side-car")
+    (tmp_path / "in/loop").symlink_to(tmp_path)
+    assert list(ImageFiles([tmp_path])) == [str(tmp_path / name) for name in wanted]
+    assert caplog.messages == ["Passed over 2 camera RAW or video files."]
