@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ratta import UsageError
 from ratta._classes import read_classes
-from ratta._methods.prompts import fill
+from ratta._prompts import fill
 
 NAMES = ("café, small", "a/b {x}", "snow_leopard")
 

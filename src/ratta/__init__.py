@@ -7,11 +7,21 @@ from ratta.errors import ImageError, RattaError, UsageError
 
 if TYPE_CHECKING:
     from ratta._classifier import Classifier
+    from ratta._evaluation.evaluate import evaluate
     from ratta._index.index import Index
     from ratta._prediction import Prediction
     from ratta._settings import Settings
 
-__all__ = ["Classifier", "ImageError", "Index", "Prediction", "RattaError", "Settings", "UsageError"]
+__all__ = [
+    "Classifier",
+    "ImageError",
+    "Index",
+    "Prediction",
+    "RattaError",
+    "Settings",
+    "UsageError",
+    "evaluate",
+]
 __version__ = "0.1.0"
 
 # Loaded on first use, so that `import ratta` does not wait for torch.
@@ -20,6 +30,7 @@ _HOMES = {
     "Index": "ratta._index.index",
     "Prediction": "ratta._prediction",
     "Settings": "ratta._settings",
+    "evaluate": "ratta._evaluation.evaluate",
 }
 
 

@@ -44,6 +44,8 @@ class Classifier:
         self._setup = Setup(classes, index, template, model, device)
         self._task = self._setup.task(settings or Settings())
         self._method, self._top_k = make_method(self._task), top_k
+        if self._method.transductive:
+            self._task.note("With this method, an image's answer depends on the other images of the run.")
         for note in self.notes:
             log.info(note)
 

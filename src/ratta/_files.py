@@ -46,19 +46,17 @@ def _check_writable(path: Path) -> None:
 
 
 @contextmanager
-def replace_on_success(path: Path) -> Iterator[TextIO]:
-    """A text file that takes the place of `path` only if the block ends well."""
+def replacement(path: Path) -> Iterator[Path]:
+    """Where to write a file that takes the place of `path` only if the block ends well."""
     if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
-        with _open_text(path, "w") as file:
-            yield file
+        yield path
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".ratta-{secrets.token_hex(6)}.partial")
     try:
-        with _open_text(partial, "x") as file:
-            yield file
-            file.flush()
+        yield partial
+        with partial.open("rb+") as file:
             os.fsync(file.fileno())
         if path.exists():
             shutil.copymode(path, partial)
@@ -67,6 +65,16 @@ def replace_on_success(path: Path) -> Iterator[TextIO]:
         partial.unlink(missing_ok=True)
 
 
-def _open_text(path: Path, mode: str) -> TextIO:
+@contextmanager
+def replace_on_success(path: Path) -> Iterator[TextIO]:
     # A file name that is not UTF-8 is written back as the bytes that it was.
-    return open(path, mode, encoding="utf-8", errors="surrogateescape", newline="")  # type: ignore[return-value]
+    with (
+        replacement(path) as partial,
+        partial.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
+    ):
+        yield file
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacement(path) as partial:
+        partial.write_bytes(content)

@@ -3,9 +3,11 @@
 import csv
 import json
 import unicodedata
-from collections.abc import Callable, Sequence
-from typing import TextIO
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, TextIO
 
+from ratta._files import replace_on_success
 from ratta._prediction import Prediction, Score
 from ratta._tables import as_text
 
@@ -65,6 +67,17 @@ def csv_writer(file: TextIO, names: Sequence[str], top_k: int) -> Writer:
 
 
 WRITERS = {"table": table_writer, "jsonl": jsonl_writer, "csv": csv_writer}
+
+
+def write_records(path: Path, records: Iterable[dict[str, Any]]) -> None:
+    """As CSV if the suffix says so, or else as JSON Lines."""
+    with replace_on_success(path) as file:
+        for at, record in enumerate(records):
+            if path.suffix.lower() != ".csv":
+                print(json.dumps(record), file=file)
+                continue
+            cells = [as_text(cell) if isinstance(cell, str) else cell for cell in record.values()]
+            csv.writer(file).writerows([cells] if at else [list(record), cells])
 
 
 def _escaped(character: str) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from torch import Tensor
+
 from ratta._encoders.encoder import Encoder
 from ratta._encoders.views import Views
 from ratta._images import ImageInput, Picture
@@ -18,20 +20,22 @@ class Encoded(NamedTuple):
 
 def encode(images: Iterable[ImageInput], encoder: Encoder, views: Views, keep: bool) -> Iterator[Encoded]:
     """With `keep`, the embeddings of files go into the cache, so that an interrupted run resumes."""
+
+    def read(source: ImageInput) -> tuple[Picture, Tensor | ImageError | None]:
+        picture = Picture(source)
+        try:
+            if (known := encoder.cached(picture.id, views)) is None:
+                _ = picture.image
+        except ImageError as error:
+            return picture, error
+        return picture, known
+
     passes = 1 if views.kind == "pooled" else 1 + views.count
-    size = max(1, encoder.batch_size // passes)
-    for batch in batched(read_ahead(_read, images, encoder.batch_size), size):
-        readable = [picture for picture, error in batch if error is None]
-        keep_these = keep and all(picture.path for picture in readable)
-        vectors = iter(encoder.embed_cached(readable, views, keep_these) if readable else ())
-        for picture, error in batch:
-            yield Encoded(picture.path, error or Query(next(vectors), picture.id))
-
-
-def _read(source: ImageInput) -> tuple[Picture, ImageError | None]:
-    picture = Picture(source)
-    try:
-        _ = picture.id, picture.image
-    except ImageError as error:
-        return picture, error
-    return picture, None
+    for batch in batched(read_ahead(read, images, encoder.batch_size), max(1, encoder.batch_size // passes)):
+        new = [picture for picture, known in batch if known is None]
+        fresh = iter(encoder.embed_cached(new, views, keep and all(p.path for p in new)) if new else ())
+        for picture, known in batch:
+            if isinstance(known, ImageError):
+                yield Encoded(picture.path, known)
+            else:
+                yield Encoded(picture.path, Query(next(fresh) if known is None else known, picture.id))

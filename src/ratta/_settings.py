@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from ratta._prompts import check_templates
 from ratta.errors import UsageError
 
 DEFAULT_TEMPLATE = "a photo of a {}."
@@ -32,10 +33,18 @@ class Settings:
     """The error in the marginals at which the solver stops."""
     seed: int = 0
     """Fixes the views, and all else that is random."""
+    regime: Literal["transfer", "imagenet", "shift"] = "transfer"
+    """Which of their published settings the rivals take: most have others for ImageNet and its shifts."""
+    ensemble_templates: tuple[str, ...] = ()
+    """The templates of `ensemble`, `neural-priming` and `tda`, in place of OpenAI's 80."""
 
     def __post_init__(self) -> None:
         if self.preset not in ("fast", "paper"):
             raise UsageError(f"the preset must be fast or paper, not {self.preset!r}")
+        if self.regime not in ("transfer", "imagenet", "shift"):
+            raise UsageError(f"the regime must be transfer, imagenet or shift, not {self.regime!r}")
+        if self.ensemble_templates:
+            object.__setattr__(self, "ensemble_templates", check_templates(self.ensemble_templates))
         ranges = {
             "views": (int, 0, _MOST_VIEWS),
             "top_descriptions": (int, 1, math.inf),

@@ -11,8 +11,8 @@ from ratta._encoders.loading import load_encoder
 from ratta._folders import PathInput
 from ratta._index.database import Database, load_database
 from ratta._index.index import Index
-from ratta._methods.prompts import check_templates
 from ratta._methods.task import Task
+from ratta._prompts import check_templates
 from ratta._settings import Settings
 
 

@@ -23,7 +23,7 @@ class Sorter:
         self.folders: dict[str, Path] = {}
         taken: set[str] = set()
         for label in dict.fromkeys(labels):
-            name = _folder_name(label)
+            name = folder_name(label)
             candidates = (name if number == 1 else f"{name} ({number})" for number in count(1))
             name = next(each for each in candidates if each.casefold() not in taken)
             taken.add(name.casefold())
@@ -52,7 +52,7 @@ def _copy(source: Path, target: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _folder_name(label: str) -> str:
+def folder_name(label: str) -> str:
     """One visible folder name, valid on Linux, macOS and Windows."""
     name = re.sub(r'[\x00-\x1f\x7f/\\:*?"<>|]|^\.|\.$', "_", label)
     name = name.encode()[:_LONGEST_NAME_BYTES].decode(errors="ignore").rstrip()

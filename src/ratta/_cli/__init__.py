@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import ratta
-from ratta._cli import classify, demo, index
+from ratta._cli import bench, classify, demo, index
 from ratta._cli.terminal import fail, new_app, prepare_streams
 from ratta.errors import RattaError, UsageError, first_line
 
@@ -15,6 +15,10 @@ app = new_app("Classify images from class names and a pile of unlabelled images,
 app.command()(demo.demo)
 app.command()(classify.classify)
 app.add_typer(index.app, name="index")
+app.command("eval")(bench.evaluate)
+app.command()(bench.ablate)
+app.command()(bench.sweep)
+app.command()(bench.reproduce)
 
 
 def _print_version(wanted: bool) -> None:

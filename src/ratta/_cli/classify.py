@@ -44,6 +44,7 @@ def classify(
     iterations: options.Iterations = Settings.iterations,
     tolerance: options.Tolerance = Settings.tolerance,
     seed: options.Seed = Settings.seed,
+    ensemble_templates: options.EnsembleTemplates = None,
 ) -> None:
     """Classify images, and show the evidence."""
     from ratta._batch import Batch, Outputs

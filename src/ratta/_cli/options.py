@@ -1,10 +1,12 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 from typer import Option
 
+from ratta._prompts import read_templates
 from ratta._settings import DEFAULT_TEMPLATE, Settings
 
 Classes = Annotated[
@@ -42,9 +44,14 @@ Regularisation = Annotated[float, Option(help="The entropy term of the transport
 Iterations = Annotated[int, Option(help="The most steps of the transport solver.")]
 Tolerance = Annotated[float, Option(help="The error at which the transport solver stops.")]
 Seed = Annotated[int, Option(help="Fixes the views and all else that is random.")]
+EnsembleTemplates = Annotated[
+    Path | None, Option(metavar="FILE", help="Templates for ensemble, one a line, in place of OpenAI's 80.")
+]
 
 
 def settings(context: typer.Context, **others: Any) -> Settings:
     """The settings among a command's options, which have the names of its fields."""
     given = {name: context.params.get(name) for name in Settings.__dataclass_fields__}
+    if path := given["ensemble_templates"]:
+        given["ensemble_templates"] = read_templates(Path(path))
     return Settings(**others | {name: value for name, value in given.items() if value is not None})

@@ -34,13 +34,13 @@ class EmbeddingCache:
         self._dimension = model.dimension
         self._warned = False
 
-    def get(self, kind: str, keys: Sequence[str]) -> dict[str, Entry]:
+    def get(self, kind: str, keys: Sequence[str], width: int | None = None) -> dict[str, Entry]:
         found = {}
         query = "SELECT vectors, cut FROM embeddings WHERE key = ?"
         with self._if_possible(), closing(self._connect()) as connection:
             for key in keys:
                 if row := connection.execute(query, [_digest(kind, key)]).fetchone():
-                    vectors = np.frombuffer(row[0], "<f4").reshape(-1, self._dimension)
+                    vectors = np.frombuffer(row[0], "<f4").reshape(-1, width or self._dimension)
                     found[key] = Entry(vectors, bool(row[1]))
         return found
 

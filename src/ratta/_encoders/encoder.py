@@ -90,24 +90,24 @@ class Encoder(ABC):
         ]
         return torch.cat(vectors).unflatten(0, (len(images), len(positions)))
 
+    def cached(self, image_id: str | None, views: Views = PLAIN) -> Tensor | None:
+        """[1 + views.count, dim], if an earlier run kept them."""
+        entry = self.cache.get(cache_kind(views), [image_id]).get(image_id) if image_id else None
+        if entry is None or len(entry.vectors) <= views.count:
+            return None
+        return torch.tensor(entry.vectors[: 1 + views.count])
+
     def embed_cached(self, pictures: Sequence[Picture], views: Views = PLAIN, keep: bool = True) -> Tensor:
         """`embed_images`, from the cache where it can be. With `keep`, the rest are added to it."""
-        kind, wanted = cache_kind(views), 1 + views.count
-        known = self.cache.get(kind, [picture.id for picture in pictures if picture.id])
-        found = {
-            at: torch.tensor(known[picture.id].vectors[:wanted])
-            for at, picture in enumerate(pictures)
-            if picture.id and picture.id in known and len(known[picture.id].vectors) >= wanted
-        }
-        if missing := [at for at in range(len(pictures)) if at not in found]:
-            found |= zip(
-                missing, self.embed_images([pictures[at].image for at in missing], views), strict=True
-            )
+        known = {at: self.cached(picture.id, views) for at, picture in enumerate(pictures)}
+        found = {at: vectors for at, vectors in known.items() if vectors is not None}
+        if missing := [at for at in known if at not in found]:
+            fresh = self.embed_images([pictures[at].image for at in missing], views)
+            found |= zip(missing, fresh, strict=True)
         if missing and keep:
-            self.cache.put(
-                kind, {key: Entry(found[at].numpy()) for at in missing if (key := pictures[at].id)}
-            )
-        return torch.stack([found[at] for at in range(len(pictures))])
+            entries = {key: Entry(found[at].numpy()) for at in missing if (key := pictures[at].id)}
+            self.cache.put(cache_kind(views), entries)
+        return torch.stack([found[at] for at in known])
 
     def _pixels(self, views: Sequence[Image.Image]) -> Tensor:
         preprocessing = self.identity.preprocessing

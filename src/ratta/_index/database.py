@@ -1,7 +1,7 @@
 """An index as the methods see it: one fixed version, in memory, searched exactly."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -54,6 +54,9 @@ class Database:
 
     def _describe(self, row: int) -> tuple[str, str]:
         return self._ids[row], self._sources[row]
+
+    def _all_captions(self) -> Iterable[str | None]:
+        return self._captions
 
     def _own_row(self, image_id: str | None, vector: Tensor) -> int | None:
         """Where an image is itself in the database."""

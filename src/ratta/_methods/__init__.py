@@ -15,6 +15,19 @@ MethodMaker = Callable[["Task"], "Method"]
 RECOMMENDED = "ratta"
 _HOMES = {
     "zero-shot": "text_only.ZeroShot",
+    "ensemble": "prompt_sets.Ensemble",
+    "cupl": "prompt_sets.Cupl",
+    "visdesc": "prompt_sets.VisDesc",
+    "waffle": "prompt_sets.Waffle",
+    "tpt": "prompt_tuning.Tpt",
+    "c-tpt": "prompt_tuning.CalibratedTpt",
+    "rlcf": "prompt_tuning.Rlcf",
+    "sus-x": "support_sets.SusX",
+    "neural-priming": "support_sets.NeuralPriming",
+    "zero": "view_sets.Zero",
+    "mta": "view_sets.Mta",
+    "tda": "transductive.Tda",
+    "transclip": "transductive.TransClip",
     "text": "text_only.Text",
     "ratta": "ra_tta.RaTta",
 }

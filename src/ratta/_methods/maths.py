@@ -24,3 +24,8 @@ def entropy(probabilities: Tensor) -> Tensor:
 def best(scores: Tensor, count: int) -> Tensor:
     """The positions of the highest scores on the last axis. Ties go to the earlier one."""
     return scores.argsort(dim=-1, descending=True, stable=True)[..., :count]
+
+
+def confident_views(logits: Tensor, share: float) -> Tensor:
+    """Of [views, classes], the positions of that `share` with the lowest entropy, and at least one."""
+    return best(-entropy(logits.softmax(-1)), max(1, int(share * len(logits))))

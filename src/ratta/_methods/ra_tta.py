@@ -66,7 +66,7 @@ class RaTta(Linear):
     def answer(self, query: Query) -> Answer:
         initial = self.logits(query.views[0]).softmax(-1)  # Eq. 1
         chosen = self.choose(query)
-        groups = steps.surviving_groups(chosen, self.bank.labels, self.needed)
+        groups = self.groups(chosen)
         found = self.retrieve(query, groups) if groups else {}
         if not found:
             label = int(initial.argmax())
@@ -84,6 +84,9 @@ class RaTta(Linear):
         """Eq. 4. The descriptions that fit the image best."""
         scores = steps.description_scores(query.views, self.bank.vectors, self.settings.percentile)
         return best(scores, self.settings.top_descriptions)
+
+    def groups(self, chosen: Tensor) -> dict[int, Tensor]:
+        return steps.surviving_groups(chosen, self.bank.labels, self.needed)
 
     def retrieve(self, query: Query, groups: dict[int, Tensor]) -> dict[int, Neighbours]:
         """Eq. 5. The images nearest to each group's prototype."""

@@ -10,7 +10,7 @@ from torch import Tensor
 from ratta._classes import Classes
 from ratta._encoders.encoder import Encoder
 from ratta._index.database import Database
-from ratta._methods.prompts import BUILT_IN_TEMPLATES, fill
+from ratta._prompts import BUILT_IN_TEMPLATES, fill
 from ratta._settings import Settings
 from ratta._work import counted
 

@@ -1,7 +1,9 @@
 """Templates: checking and filling the user's, and the built-in ones."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
+from ratta._files import read_text
 from ratta.errors import UsageError
 
 # They vary the picture and say nothing of the subject, so they suit any class.
@@ -29,6 +31,15 @@ def check_templates(template: str | Sequence[str]) -> tuple[str, ...]:
         if not isinstance(each, str) or "{}" not in each:
             raise UsageError(f"the template {each!r} needs {{}} where the class name goes")
     return tuple(" ".join(each.encode(errors="replace").decode().split()) for each in templates)
+
+
+def read_templates(path: Path) -> tuple[str, ...]:
+    """One a line."""
+    lines = [line for line in read_text(path).splitlines() if line.strip()]
+    try:
+        return check_templates(lines)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
 
 
 def spoken(name: str) -> str:

@@ -1,0 +1,210 @@
+"""`ratta eval`, `ablate`, `sweep` and `reproduce`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+from ratta._cli import options
+from ratta._evaluation import tables
+from ratta._files import check_outputs, write_bytes
+from ratta._formats import printable, write_records
+from ratta._settings import Settings
+from ratta._work import log
+from ratta.errors import UsageError
+
+if TYPE_CHECKING:
+    from ratta._evaluation.bench import Bench
+    from ratta._evaluation.studies import Arm
+
+Data = Annotated[
+    str,
+    Argument(metavar="DATA", help="Class folders, a CSV of path and label, parquet, or a benchmark's name."),
+]
+Classes = Annotated[
+    str | None, Option("--classes", metavar="CLASSES", help="As for classify.  [default: the labels in DATA]")
+]
+Root = Annotated[Path | None, Option(help="The folder that holds the benchmarks, when DATA names one.")]
+Limit = Annotated[
+    int | None, Option(min=1, help="Use a seeded sample of this size, spread over the classes.")
+]
+Percentile = Annotated[float | None, Option(help="p.  [default: 0.75; 0.9 for the ImageNet benchmarks]")]
+Seeds = Annotated[int, Option(min=1, help="How many runs, each with the next seed.")]
+Plot = Annotated[Path | None, Option(help="Draw the table into this .png, .svg or .pdf file.")]
+
+
+def evaluate(
+    context: typer.Context,
+    data: Data,
+    classes: Classes = None,
+    index: options.IndexPath = None,
+    templates: options.Templates = None,
+    method: Annotated[
+        str | None, Option(help="Names between commas, or all.  [default: zero-shot, text and ratta's own]")
+    ] = None,
+    reference: Annotated[str | None, Option(help="Compare with this.  [default: text, or the first]")] = None,
+    limit: Limit = None,
+    as_json: options.Json = False,
+    predictions: Annotated[Path | None, Option(help="Write every answer to this CSV or JSONL file.")] = None,
+    report: Annotated[Path | None, Option(help="Write an HTML page with charts and confusions.")] = None,
+    root: Root = None,
+    model: options.Model = None,
+    device: options.Device = "auto",
+    preset: options.Preset = Settings.preset,
+    views: options.Views = None,
+    top_descriptions: options.TopDescriptions = Settings.top_descriptions,
+    neighbours: options.Neighbours = Settings.neighbours,
+    percentile: Percentile = None,
+    seed: options.Seed = Settings.seed,
+    ensemble_templates: options.EnsembleTemplates = None,
+) -> None:
+    """Measure methods on labelled images. Run it again to resume."""
+    from ratta._evaluation.evaluate import choose_methods, compare
+
+    makers, reference = choose_methods(method, reference)
+    check_outputs([predictions, report], filter(None, [data, classes, ensemble_templates]))
+    bench = _bench(context)
+    evaluation = compare(bench, makers, reference)
+    _show(evaluation.to_dict(), tables.comparison_rows(evaluation.to_dict()), as_json)
+    if predictions:
+        write_records(predictions, evaluation.predictions())
+    if report:
+        from ratta._report.comparison import write_comparison
+
+        write_comparison(report, evaluation, bench.files)
+        log.info("Wrote the report to %s.", report)
+    raise typer.Exit(bool(bench.unreadable))
+
+
+def ablate(
+    context: typer.Context,
+    data: Data,
+    classes: Classes = None,
+    index: options.IndexPath = None,
+    templates: options.Templates = None,
+    seeds: Seeds = 1,
+    plot: Plot = None,
+    limit: Limit = None,
+    as_json: options.Json = False,
+    root: Root = None,
+    model: options.Model = None,
+    device: options.Device = "auto",
+    preset: options.Preset = Settings.preset,
+    views: options.Views = None,
+    seed: options.Seed = Settings.seed,
+) -> None:
+    """Take RA-TTA apart, as Table 3 of its paper does."""
+    from ratta._evaluation.studies import ablation_arms
+
+    _study(context, "variant", ablation_arms(_settings(context)), seeds, plot, as_json)
+
+
+def sweep(
+    context: typer.Context,
+    data: Data,
+    setting: Annotated[
+        Literal["views", "top-descriptions", "neighbours", "percentile", "database"],
+        Option(help="What to vary. The database's size is in percent."),
+    ],
+    values: Annotated[str | None, Option(help="Numbers between commas.  [default: a usual range]")] = None,
+    classes: Classes = None,
+    index: options.IndexPath = None,
+    templates: options.Templates = None,
+    method: Annotated[str, Option(help="Another method can sweep the database.")] = "ratta",
+    seeds: Seeds = 1,
+    plot: Plot = None,
+    limit: Limit = None,
+    as_json: options.Json = False,
+    root: Root = None,
+    model: options.Model = None,
+    device: options.Device = "auto",
+    preset: options.Preset = Settings.preset,
+    views: options.Views = None,
+    seed: options.Seed = Settings.seed,
+) -> None:
+    """Vary one setting of RA-TTA, as Figure 5 and Appendix E.4 of its paper do."""
+    from ratta._evaluation.studies import sweep_arms
+
+    _study(context, setting, sweep_arms(setting, values, method, _settings(context)), seeds, plot, as_json)
+
+
+def reproduce(
+    context: typer.Context,
+    root: Annotated[Path, Option(help="The folder that holds the benchmarks.")],
+    descriptions: Annotated[Path, Option(help="The folder of the authors' CuPL_prompts_NAME.json files.")],
+    indexes: Annotated[Path, Option(help="A folder with a NAME.index for each benchmark.")],
+    sets: Annotated[str, Option(help="Benchmarks between commas.  [default: all 17]")] = "",
+    method: Annotated[str, Option(help="Methods between commas.  [default: the paper's 11]")] = "",
+    limit: Limit = None,
+    as_json: options.Json = False,
+    device: options.Device = "auto",
+    views: options.Views = None,
+    seed: options.Seed = Settings.seed,
+    ensemble_templates: options.EnsembleTemplates = None,
+) -> None:
+    """Rerun Tables 1 and 2 of the paper, beside its figures. Run it again to resume."""
+    from ratta._evaluation.reproduce import Reproduction
+
+    job = Reproduction(root, descriptions, indexes, options.settings(context, preset="paper"), limit, device)
+    summaries = {}
+    for title, summary in job.run(sets.replace(",", " ").split(), method.replace(",", " ").split()):
+        summaries[title] = summary
+        for line in tables.footnotes(summary):
+            log.info("%s: %s", title, line)
+    if as_json:
+        print(json.dumps(summaries))
+    for number in () if as_json else (1, 2):
+        table = {
+            t: s for t, s in summaries.items() if (s["run"]["settings"]["regime"] == "shift") == number - 1
+        }
+        if table:
+            models = ", ".join(sorted({summary["run"]["model"] for summary in table.values()}))
+            print(f"Table {number}: top-1 with {printable(models)} [published, with CLIP ViT-B/16]")
+            print(tables.aligned(tables.reproduction_rows(table)), end="\n\n")
+    raise typer.Exit(any(summary["unreadable"] for summary in summaries.values()))
+
+
+def _settings(context: typer.Context) -> Settings:
+    from ratta._evaluation.evaluate import default_settings
+
+    usual = default_settings(context.params["data"], context.params["root"])
+    return options.settings(context, percentile=usual.percentile, regime=usual.regime)
+
+
+def _bench(context: typer.Context) -> "Bench":
+    from ratta._evaluation.evaluate import open_bench
+
+    given = {
+        name: context.params[name]
+        for name in ("data", "classes", "index", "limit", "root", "model", "device")
+    }
+    return open_bench(template=context.params["templates"], settings=_settings(context), **given)
+
+
+def _study(
+    context: typer.Context, varied: str, arms: "list[Arm]", seeds: int, plot: Path | None, as_json: bool
+) -> None:
+    from ratta._evaluation.studies import study
+    from ratta._report import charts
+
+    if plot and plot.suffix[1:].lower() not in charts.FORMATS:
+        raise UsageError(f"a plot is a .png, .svg or .pdf file, not {plot}")
+    if not context.params["index"]:
+        raise UsageError("this studies retrieval, so it needs --index")
+    check_outputs([plot])
+    summary = study(_bench(context), varied, arms, seeds)
+    _show(summary, tables.study_rows(summary), as_json)
+    if plot:
+        write_bytes(plot, charts.study_chart(summary, plot.suffix[1:].lower()))
+    raise typer.Exit(bool(summary["unreadable"]))
+
+
+def _show(summary: dict[str, Any], rows: tables.Rows, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(summary))
+        for note in summary["notes"]:
+            log.warning("%s", note)
+    else:
+        print(tables.aligned(rows), "", *map(printable, tables.footnotes(summary)), sep="\n")

@@ -1,0 +1,158 @@
+"""One sample of labelled images, on which methods are run in turn."""
+
+import hashlib
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ratta._encoders.cache import Entry
+from ratta._encoders.views import Views
+from ratta._evaluation.labelled import Labelled, as_files, sample
+from ratta._evaluation.results import Evaluation, Outcome
+from ratta._machine import describe_machine
+from ratta._methods import MethodMaker
+from ratta._methods.interface import Answer, Method, Query
+from ratta._methods.maths import best
+from ratta._methods.task import Task
+from ratta._queries import encode
+from ratta._settings import Settings
+from ratta._setup import Setup
+from ratta._work import counted, log, progress
+from ratta.errors import RattaError
+
+NEAR_COPY = 0.99
+
+
+class Bench:
+    def __init__(self, data: Labelled, setup: Setup, settings: Settings, limit: int | None) -> None:
+        self.setup, self.settings, self._limit = setup, settings, limit
+        self.notes = list(data.notes)
+        self._scratch = tempfile.TemporaryDirectory(prefix="ratta-")
+        items = sample(data.items, limit, settings.seed)
+        files = as_files(items, Path(self._scratch.name))
+        self.unreadable: dict[str, str] = {}
+        self.items, self.files, self._plain = [], [], []
+        started = time.perf_counter()
+        with progress("Encoding", len(items)) as bar:
+            for item, (file, outcome) in zip(items, self._encode(files, Views()), strict=True):
+                if isinstance(outcome, Query):
+                    self.items.append(item)
+                    self.files.append(str(file))
+                    self._plain.append(outcome)
+                else:
+                    self.unreadable[item.name] = str(outcome)
+                    log.warning("%s: %s", item.name, outcome)
+                bar.update()
+        self._plain_seconds = time.perf_counter() - started
+        if not self.items:
+            raise RattaError("none of the test images can be read")
+        if self.unreadable:
+            lost = counted(len(self.unreadable), "unreadable image")
+            self.notes.append(f"The figures leave out {lost}, and are over the other {len(self.items):,}.")
+        self.labels = np.array([item.label for item in self.items])
+        if absent := len(data.classes) - len(set(self.labels)):
+            lacking = counted(absent, "class has", "classes have")
+            self.notes.append(f"{lacking} no test image; mean class recall is over the others.")
+
+    def run(self, name: str, make: MethodMaker, task: Task | None = None) -> Outcome:
+        task, started = task or self.setup.task(self.settings), time.perf_counter()
+        method = make(task)
+        seconds = {"prepare": time.perf_counter() - started, "encode": 0.0, "answer": 0.0}
+        queries = self._timed_queries(method.views, seconds)
+        answers = self._kept(method, task, queries, seconds) if method._slow else method.answer_all(queries)
+        top, scores, notes = [], [], Counter[str]()
+        started = time.perf_counter()
+        with progress(name, len(self.items)) as bar:
+            for answer in answers:
+                top.append(best(answer.probabilities, 5).tolist())
+                scores.append(float(answer.probabilities.detach().max()))
+                notes.update(answer.notes)
+                bar.update()
+        seconds["answer"] += time.perf_counter() - started - seconds["encode"]
+        seconds["encode"] += 0 if method.views.count else self._plain_seconds
+        if len(top) != len(self.items):
+            raise RattaError(f"{name} gave {len(top):,} answers for {len(self.items):,} images")
+        said = (*task._notes, *(f"{counted(count, 'image')}: {note}" for note, count in notes.items()))
+        return Outcome(self.labels, np.array(top), np.array(scores), seconds, method.transductive, said)
+
+    def evaluation(self, outcomes: dict[str, Outcome], reference: str) -> Evaluation:
+        figures = {name: outcome.figures(outcomes[reference]) for name, outcome in outcomes.items()}
+        summary = {"images": len(self.items), "methods": figures, "reference": reference}
+        summary |= {"ms_per_image_includes_encoding": False, **self.record()}
+        return Evaluation(summary, outcomes, self.setup.classes.names, [item.name for item in self.items])
+
+    def record(self) -> dict[str, Any]:
+        """What a reader needs to judge the figures, and a rerun to repeat them."""
+        setup, identity = self.setup, self.setup.encoder.identity
+        return {
+            "unreadable": self.unreadable,
+            "in_index": self._overlap(),
+            "notes": self.notes,
+            "run": {
+                "versions": {name: version(name) for name in ("ratta", "torch", "transformers")},
+                "model": identity.name,
+                "model_revision": identity.revision,
+                "model_fingerprint": identity.fingerprint,
+                "machine": describe_machine(setup.encoder.device),
+                "classes": len(setup.classes),
+                "classes_sha256": _hash(setup.classes),
+                "templates": list(setup.templates),
+                "index": setup.index and str(setup.index.path),
+                "index_images": len(setup.database),
+                "limit": self._limit,
+                "seed": self.settings.seed,
+                "settings": asdict(self.settings),
+            },
+        }
+
+    def _overlap(self) -> dict[str, int]:
+        database = self.setup.database
+        others = [
+            query.views[0] for query in self._plain if database._own_row(query.id, query.views[0]) is None
+        ]
+        near = database.nearest(torch.stack(others), 1).scores > NEAR_COPY if others else torch.zeros(0)
+        return {"copies": len(self._plain) - len(others), "near_copies": int(near.sum())}
+
+    def _encode(self, files: Iterable[str], views: Views) -> Iterator[Any]:
+        return encode(files, self.setup.encoder, views, keep=True)
+
+    def _timed_queries(self, views: Views, seconds: dict[str, float]) -> Iterator[Query]:
+        if not views.count:
+            yield from self._plain
+            return
+        started = time.perf_counter()
+        for file, outcome in self._encode(self.files, views):
+            if not isinstance(outcome, Query):
+                raise RattaError(f"{file} changed during the run: {outcome}")
+            seconds["encode"] += time.perf_counter() - started
+            yield outcome
+            started = time.perf_counter()
+
+    def _kept(
+        self, method: Method, task: Task, queries: Iterable[Query], seconds: dict[str, float]
+    ) -> Iterator[Answer]:
+        """Answers through the cache, each with the time that it first took."""
+        cache, settings = self.setup.encoder.cache, task.settings
+        inputs = (task.names, task.templates, method.views, settings.regime)
+        kind = "answer " + _hash((version("ratta"), type(method).__name__, inputs))
+        for query in queries:
+            key, started = str(query.id), time.perf_counter()
+            if entry := cache.get(kind, [key], width=len(task.names) + 1).get(key):
+                seconds["answer"] += float(entry.vectors[0, -1])
+                yield Answer(torch.tensor(entry.vectors[0, :-1]))
+            else:
+                answer = method.answer(query)
+                cache.put(kind, {key: Entry(np.append(answer.probabilities, time.perf_counter() - started))})
+                yield answer
+
+
+def _hash(content: object) -> str:
+    return hashlib.sha256(repr(content).encode()).hexdigest()

@@ -1,0 +1,101 @@
+"""How the benchmarks lie on disk. Each reader gives the class names in label order, and the test images."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ratta._evaluation.labelled import Item
+from ratta._files import read_text
+from ratta._folders import ImageFiles
+from ratta.errors import UsageError
+
+_FACES_EASY = 252
+
+
+@dataclass(frozen=True)
+class Place:
+    root: Path
+    folder: Path
+    images: Path
+    split: str
+    source: str
+    """Where the split file comes from."""
+
+    def text(self, name: str | Path) -> str:
+        if not (path := self.folder / name).is_file():
+            raise UsageError(f"{path} is missing; get it from {self.source}")
+        return read_text(path)
+
+    def lines(self, name: str | Path) -> list[str]:
+        return [line.strip() for line in self.text(name).splitlines() if line.strip()]
+
+    def pairs(self, name: str | Path) -> dict[str, str]:
+        return dict(line.split(maxsplit=1) for line in self.lines(name))
+
+
+Split = tuple[list[str], list[Item]]
+Layout = Callable[[Place], Split]
+
+
+def split_json(place: Place) -> Split:
+    parts = json.loads(place.text(place.split))
+    names = {label: name for rows in parts.values() for _, label, name in rows}
+    items = [Item(str(place.images / path), label) for path, label, _ in parts["test"]]
+    return [names[label] for label in range(len(names))], items
+
+
+def caltech256(place: Place) -> Split:
+    names, items = split_json(place)
+    names = [re.sub(r"^\d+\.|-101$", "", name) for label, name in enumerate(names) if label != _FACES_EASY]
+    kept = [item for item in items if item.label != _FACES_EASY]
+    return names, [Item(item.path, item.label - (item.label > _FACES_EASY)) for item in kept]
+
+
+def aircraft(place: Place) -> Split:
+    variants, names = place.pairs(place.split), place.lines("variants.txt")
+    return names, [
+        Item(str(place.images / f"{key}.jpg"), names.index(name)) for key, name in variants.items()
+    ]
+
+
+def resisc45(place: Place) -> Split:
+    classes = {file: file.rpartition("_")[0] for file in place.lines(place.split)}
+    names = sorted(set(classes.values()))
+    return names, [Item(str(place.images / name / file), names.index(name)) for file, name in classes.items()]
+
+
+def cub200(place: Place) -> Split:
+    tested = [key for key, trains in place.pairs(place.split).items() if trains == "0"]
+    files, labels = place.pairs("images.txt"), place.pairs("image_class_labels.txt")
+    names = {int(labels[key]) - 1: file.partition("/")[0].partition(".")[2] for key, file in files.items()}
+    items = [Item(str(place.images / files[key]), int(labels[key]) - 1) for key in tested]
+    return [names[label] for label in range(len(names))], items
+
+
+def wordnet_folders(place: Place) -> Split:
+    """Only the classes that have a folder are scored: ImageNet-A and -R have 200."""
+    names = _imagenet_names(place)
+    folders = sorted(folder for folder in _folders(place) if re.fullmatch(r"n\d+", folder.name))
+    return [names[folder.name] for folder in folders], _items(dict(enumerate(folders)))
+
+
+def numbered_folders(place: Place) -> Split:
+    names = _imagenet_names(place)
+    folders = {int(folder.name): folder for folder in _folders(place) if folder.name.isdecimal()}
+    return [names[key] for key in sorted(names)], _items(folders)
+
+
+def _imagenet_names(place: Place) -> dict[str, str]:
+    return place.pairs(place.root.absolute() / "imagenet" / place.split)
+
+
+def _folders(place: Place) -> list[Path]:
+    if not place.images.is_dir():
+        raise UsageError(f"no such folder of images: {place.images}")
+    return [folder for folder in place.images.iterdir() if folder.is_dir()]
+
+
+def _items(folders: dict[int, Path]) -> list[Item]:
+    return [Item(file, label) for label, folder in folders.items() for file in ImageFiles([folder])]

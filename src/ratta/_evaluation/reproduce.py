@@ -1,0 +1,72 @@
+"""Tables 1 and 2 of the RA-TTA paper, rerun beside its figures, which `published.csv` holds."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from ratta import _methods
+from ratta._classes import read_classes
+from ratta._evaluation.bench import Bench
+from ratta._evaluation.benchmarks import BENCHMARKS, Benchmark, find_benchmark
+from ratta._evaluation.labelled import Labelled
+from ratta._index.index import Index
+from ratta._methods.prompt_sets import ensemble_templates
+from ratta._settings import DEFAULT_TEMPLATE, Settings
+from ratta._setup import Setup
+from ratta.errors import UsageError
+
+# The paper gives these one prompt on every data set.
+_PLAIN_PROMPT = ("zero-shot", "tpt", "c-tpt", "rlcf")
+
+
+def published() -> dict[str, dict[str, float]]:
+    """Top-1 with CLIP ViT-B/16, by method and then by benchmark."""
+    rows = csv.DictReader((files(__package__) / "published.csv").read_text().splitlines())
+    return {row.pop("method"): {title: float(cell) for title, cell in row.items()} for row in rows}
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    root: Path
+    descriptions: Path
+    indexes: Path
+    settings: Settings
+    limit: int | None
+    device: str
+
+    def run(self, sets: Sequence[str], methods: Sequence[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Each benchmark's title and `eval` summary, with a `published` figure for each method."""
+        paper = published()
+        makers = {name: _methods.maker(name) for name in methods or paper}
+        # All the inputs are found first, so that a missing one does not show after hours.
+        inputs = [(each, *self._inputs(each)) for each in (map(find_benchmark, sets) if sets else BENCHMARKS)]
+        for benchmark, data, index in inputs:
+            settings = replace(self.settings, percentile=benchmark.percentile, regime=benchmark.regime)
+            setup = Setup(data.classes, index, benchmark.template, None, self.device)
+            bench, outcomes = Bench(data, setup, settings, self.limit), {}
+            for name, make in makers.items():
+                task = setup.task(settings)
+                if name in _PLAIN_PROMPT:
+                    task.templates = (DEFAULT_TEMPLATE,)
+                elif benchmark.regime != "transfer":
+                    task.templates = (*task.templates, *ensemble_templates(task))
+                outcomes[name] = bench.run(f"{benchmark.title}, {name}", make, task)
+            summary = bench.evaluation(outcomes, next(iter(makers))).to_dict()
+            for name, figures in summary["methods"].items():
+                figures["published"] = paper.get(name, {}).get(benchmark.title)
+            yield benchmark.title, summary
+
+    def _inputs(self, benchmark: Benchmark) -> tuple[Labelled, Path]:
+        names = [benchmark.name, "imagenet"] if benchmark.regime == "shift" else [benchmark.name]
+        descriptions = _first([self.descriptions / f"CuPL_prompts_{name}.json" for name in names])
+        index = _first([self.indexes / f"{name}.index" for name in names])
+        return benchmark.read(self.root, read_classes(descriptions)), Index.open(index).path
+
+
+def _first(paths: list[Path]) -> Path:
+    for path in filter(Path.exists, paths):
+        return path
+    raise UsageError(f"{paths[0]} is missing; supply it, or choose other benchmarks with --sets")

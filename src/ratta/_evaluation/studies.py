@@ -1,0 +1,91 @@
+"""Ablations and sweeps: one method, changed in one way, over several seeds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean, stdev
+from typing import Any, NamedTuple
+
+import torch
+
+from ratta import _methods
+from ratta._evaluation import metrics
+from ratta._evaluation.bench import Bench
+from ratta._methods import ablations
+from ratta._settings import Settings
+from ratta.errors import UsageError
+
+SWEEPS: dict[str, tuple[float, ...]] = {
+    "views": (0, 10, 25, 50, 100),
+    "top-descriptions": (5, 10, 20, 30, 40),
+    "neighbours": (5, 10, 20, 30, 40),
+    "percentile": (0.25, 0.5, 0.75, 0.9, 1.0),
+    "database": (5, 10, 20, 40, 60, 80, 100),
+}
+
+
+class Arm(NamedTuple):
+    name: str
+    make: _methods.MethodMaker
+    settings: Settings
+    database_percent: float = 100
+
+
+def ablation_arms(settings: Settings) -> list[Arm]:
+    return [
+        Arm("1: search by image", ablations.NoDescriptions, settings),
+        Arm("2: + search by description", ablations.NoAdaptation, settings),
+        Arm("3: + compare by description", ablations.NoWeighting, settings),
+        Arm("ratta: + weighting", _methods.maker("ratta"), settings),
+    ]
+
+
+def sweep_arms(setting: str, values: str | None, method: str, settings: Settings) -> list[Arm]:
+    if method != "ratta" and setting != "database":
+        raise UsageError(f"{setting} is swept for ratta alone; other methods can sweep the database")
+    kind = float if setting in ("percentile", "database") else int
+    try:
+        numbers = sorted(set(SWEEPS[setting] if values is None else map(kind, values.split(","))))
+    except ValueError:
+        wanted = "whole numbers" if kind is int else "numbers"
+        raise UsageError(f"the values of {setting} must be {wanted} between commas, not {values!r}") from None
+    make = _methods.maker(method)
+    if setting != "database":
+        changes: list[dict[str, Any]] = [{setting.replace("-", "_"): number} for number in numbers]
+        return [Arm(f"{n:g}", make, replace(settings, **c)) for n, c in zip(numbers, changes, strict=True)]
+    if not all(0 <= number <= 100 for number in numbers):
+        raise UsageError("the database's size is a percentage, from 0 to 100")
+    return [Arm(f"{number:g}%", make, settings, number) for number in numbers]
+
+
+def study(bench: Bench, varied: str, arms: Sequence[Arm], seeds: int) -> dict[str, Any]:
+    """Seeds change the views and the share of the database. The test images stay the same."""
+    rows, notes = {}, list(bench.notes)
+    for arm in reversed(arms):  # The most views first, because fewer are the start of them.
+        runs = [_run(bench, arm, arm.settings.seed + offset) for offset in range(seeds)]
+        top1 = [metrics.percent(run.hits) for run in runs]
+        hits = sum(run.hits.astype(float) for run in runs) / seeds
+        notes += [f"{arm.name}: {note}" for note in runs[0].notes]
+        rows[arm.name] = {
+            "top1": fmean(top1),
+            "interval": list(metrics.wilson(hits)),
+            "seed_deviation": stdev(top1) if seeds > 1 else None,
+            "by_seed": top1,
+            "ms_per_image": 1000 * fmean(run.seconds["answer"] for run in runs) / len(bench.items),
+        }
+    return {
+        "images": len(bench.items),
+        "varied": varied,
+        "rows": dict(reversed(rows.items())),
+        "text": metrics.percent(bench.run("text", _methods.maker("text")).hits),
+        "ms_per_image_includes_encoding": False,
+        **bench.record(),
+        "notes": notes,
+    }
+
+
+def _run(bench: Bench, arm: Arm, seed: int) -> Any:
+    task = bench.setup.task(replace(arm.settings, seed=seed))
+    if arm.database_percent < 100:
+        order = torch.randperm(len(task.database), generator=torch.Generator().manual_seed(seed))
+        task.database = task.database._subset(order[: round(len(order) * arm.database_percent / 100)])
+    return bench.run(arm.name, arm.make, task)

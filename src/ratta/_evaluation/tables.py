@@ -1,0 +1,76 @@
+"""Summaries of the bench as rows of text, for the terminal and for pages."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+from ratta._formats import printable
+
+Summary = Mapping[str, Any]
+Rows = list[list[str]]
+
+
+def comparison_rows(summary: Summary) -> Rows:
+    rows = [["method", "top-1 (95%)", f"over {summary['reference']} (95%)", "top-5", "recall", "ECE", "ms"]]
+    for name, figures in summary["methods"].items():
+        gain = with_interval(figures["difference"], figures["intervals"]["difference"], "+")
+        rows.append(
+            [
+                marked(name, figures),
+                with_interval(figures["top1"], figures["intervals"]["top1"]),
+                "" if name == summary["reference"] else gain,
+                *(f"{figures[key]:.1f}" for key in ("top5", "mean_class_recall", "ece", "ms_per_image")),
+            ]
+        )
+    return rows
+
+
+def study_rows(summary: Summary) -> Rows:
+    rows = [[summary["varied"], "top-1 (95%)", "sd over seeds", "ms"]]
+    for name, row in summary["rows"].items():
+        deviation = "" if row["seed_deviation"] is None else f"{row['seed_deviation']:.1f}"
+        rows.append(
+            [name, with_interval(row["top1"], row["interval"]), deviation, f"{row['ms_per_image']:.1f}"]
+        )
+    return [*rows, ["text, with no retrieval", f"{summary['text']:.1f}", "", ""]]
+
+
+def reproduction_rows(summaries: Mapping[str, Summary]) -> Rows:
+    """A column for each benchmark, with the published figure in brackets."""
+    rows = [["method", *summaries, "mean"]]
+    for name, first in next(iter(summaries.values()))["methods"].items():
+        ours, theirs = (
+            [s["methods"][name][key] for s in summaries.values()] for key in ("top1", "published")
+        )
+        pairs = [*zip(ours, theirs, strict=True), (fmean(ours), all(theirs) and fmean(theirs))]
+        rows.append([marked(name, first), *(f"{a:.2f} [{f'{b:.2f}' if b else '-'}]" for a, b in pairs)])
+    return rows
+
+
+def footnotes(summary: Summary) -> list[str]:
+    copies, near = summary["in_index"].values()
+    methods = summary.get("methods", {})
+    lines = [
+        f"{summary['images']:,} images. The index holds copies of {copies:,}, which are left out of their "
+        f"own retrieval, and near copies of {near:,}, which are not.",
+        f"ms is the time an image, without encoding, on {summary['run']['machine']}.",
+    ]
+    if any(figures["transductive"] for figures in methods.values()):
+        lines.append("* This method sees the other test images.")
+    said = [f"{name}: {note}" for name, figures in methods.items() for note in figures["notes"]]
+    return [*lines, *summary["notes"], *said]
+
+
+def marked(name: str, figures: Summary) -> str:
+    return name + "*" * figures["transductive"]
+
+
+def with_interval(value: float, interval: Sequence[float], sign: str = "") -> str:
+    return f"{value:{sign}.1f} ({interval[0]:{sign}.1f} to {interval[1]:{sign}.1f})"
+
+
+def aligned(rows: Rows) -> str:
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows)
+    return "\n".join("  ".join(line).rstrip() for line in lines)
