@@ -116,7 +116,9 @@ def _described(names: list[str], described: Classes, notes: list[str]) -> Classe
             raise UsageError(f"the class file lacks {counted(len(missing), 'name')}, such as {missing[0]!r}")
         notes.append(f"Matched {counted(len(missing), 'name')}, such as {missing[0]!r}, by position.")
     chosen = [at if place is None else place for at, place in enumerate(places)]
-    return Classes(*(tuple(part[at] for at in chosen) for part in (described.names, described.descriptions)))
+    return Classes(
+        tuple(described.names[at] for at in chosen), tuple(described.descriptions[at] for at in chosen)
+    )
 
 
 def _letters(name: str) -> str:

@@ -133,8 +133,8 @@ def _from_table(path: Path) -> list[Entry]:
             raise UsageError(f"{path}: the row {', '.join(row)!r} needs both a path and a label")
         file = path.parent / os.path.expanduser(row[files])
         if not os.path.exists(file):  # `classify` writes paths as they were typed, and Windows with \.
-            others = (row[files], path.parent / row[files].replace("\\", "/"))
-            file = Path(next(filter(os.path.exists, others), file))
+            others = (Path(row[files]), path.parent / row[files].replace("\\", "/"))
+            file = next((other for other in others if os.path.exists(other)), file)
         entries.append((str(file), row[labels], None))
     return entries
 

@@ -5,11 +5,13 @@ from dataclasses import replace
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from ratta import _methods
 from ratta._evaluation import metrics
 from ratta._evaluation.bench import Bench
+from ratta._evaluation.results import Outcome
 from ratta._methods import ablations
 from ratta._settings import Settings
 from ratta.errors import UsageError
@@ -63,7 +65,7 @@ def study(bench: Bench, varied: str, arms: Sequence[Arm], seeds: int) -> dict[st
     for arm in reversed(arms):  # The most views first, because fewer are the start of them.
         runs = [_run(bench, arm, arm.settings.seed + offset) for offset in range(seeds)]
         top1 = [metrics.percent(run.hits) for run in runs]
-        hits = sum(run.hits.astype(float) for run in runs) / seeds
+        hits = np.mean([run.hits for run in runs], axis=0)
         notes += [f"{arm.name}: {note}" for note in runs[0].notes]
         rows[arm.name] = {
             "top1": fmean(top1),
@@ -83,7 +85,7 @@ def study(bench: Bench, varied: str, arms: Sequence[Arm], seeds: int) -> dict[st
     }
 
 
-def _run(bench: Bench, arm: Arm, seed: int) -> Any:
+def _run(bench: Bench, arm: Arm, seed: int) -> Outcome:
     task = bench.setup.task(replace(arm.settings, seed=seed))
     if arm.database_percent < 100:
         order = torch.randperm(len(task.database), generator=torch.Generator().manual_seed(seed))

@@ -1,0 +1,81 @@
+"""The labelled tasks that the accuracy benchmarks share.
+
+A data folder has `distractors/` and a folder for each task, with `descriptions.json`, `template.txt`,
+`test/<class>/`, `pile/` and `pile_truth.csv`. The truth builds piles with gaps, and no method sees it.
+`embeddings/` may hold SigLIP2 vectors of the images and texts, with which `--supplied` fills a cache.
+"""
+
+import argparse
+import os
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn.functional import normalize
+
+from ratta import Settings
+from ratta._encoders.cache import Entry
+from ratta._encoders.encoder import Encoder
+from ratta._encoders.identity import DEFAULT_MODEL
+from ratta._encoders.views import Views
+from ratta._evaluation import metrics
+from ratta._evaluation.bench import Bench
+from ratta._evaluation.evaluate import open_bench
+from ratta._evaluation.tables import with_interval
+from ratta._folders import ImageFiles
+from ratta._images import file_id
+from ratta._queries import encode
+from ratta.methods import Database
+
+TASKS = ("flowers", "pets", "birds", "aerial", "landuse", "textures")
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the data folder that tasks.py describes")
+    parser.add_argument("--tasks", nargs="+", default=TASKS)
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--supplied", action="store_true", help="fill the cache from DATA/embeddings")
+    parser.add_argument("--work", default="benchmarks/work", help="a folder for the cache")
+    return parser
+
+
+def open_task(arguments: argparse.Namespace, name: str, limit: int | None = None) -> Bench:
+    """A bench on the task's test images, with the full pile: its own, and the distractors."""
+    os.environ["RATTA_CACHE_DIR"] = os.path.join(arguments.work, "supplied" if arguments.supplied else "own")
+    folder = arguments.data / name
+    if arguments.supplied:
+        for part in (name, "distractors", f"{name}_text"):
+            _fill_cache(arguments.data, part)
+    template = (folder / "template.txt").read_text().strip()
+    classes = folder / "descriptions.json"
+    bench = open_bench(folder / "test", classes, None, template, Settings(), limit, model=arguments.model)
+    bench.setup.database = database_of(bench.setup.encoder, folder / "pile", arguments.data / "distractors")
+    return bench
+
+
+def database_of(encoder: Encoder, *paths: Path) -> Database:
+    encoded = list(encode(ImageFiles(paths), encoder, Views(), keep=True))
+    vectors = torch.stack([query.views[0] for _, query in encoded])
+    return Database(vectors, [query.id for _, query in encoded], [path for path, _ in encoded])
+
+
+def mean_with_interval(values_by_task: list[np.ndarray], sign: str = "") -> str:
+    """The mean over tasks of a value for each image, in percent. The interval is over images, not tasks."""
+    mean = np.mean([metrics.percent(values) for values in values_by_task])
+    spread = 196 * np.sqrt(sum(v.var(ddof=1) / len(v) for v in values_by_task)) / len(values_by_task)
+    return with_interval(mean, (mean - spread, mean + spread), sign)
+
+
+@cache
+def _fill_cache(data: Path, part: str) -> None:
+    from ratta._encoders.loading import load_encoder
+
+    supplied = np.load(data / "embeddings" / f"{part}.npz")
+    vectors = normalize(torch.from_numpy(supplied["embedding"]).float()).numpy()
+    if "text" in supplied:
+        kind, keys = "text", [" ".join(text.split()) for text in supplied["text"]]
+    else:
+        kind, keys = "image", [file_id(str(data / path)) for path in supplied["path"]]
+    load_encoder(DEFAULT_MODEL).cache.put(kind, dict(zip(keys, map(Entry, vectors), strict=True)))
