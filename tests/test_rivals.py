@@ -54,7 +54,8 @@ def test_every_method_classifies(name, classes, indexed, index, siglip, photos):
         settings=Settings(views=5),
     )
     for prediction in classifier.predict_many(photos[:2]):
-        assert sum(rank.score for rank in prediction.top) == pytest.approx(1, abs=1e-4)
+        total = sum(rank.score for rank in prediction.top)
+        assert 0 < total <= 1 if name == "ratta-plus" else total == pytest.approx(1, abs=1e-4)
 
 
 def test_permuting_classes_permutes_the_answer(task):

@@ -41,14 +41,16 @@ class Batch:
         names: Sequence[str],
         outputs: Outputs,
         protected: Sequence[PathInput] = (),
-        index: PathInput | None = None,
+        not_inputs: Sequence[PathInput | None] = (),
     ) -> None:
         if outputs.link and not outputs.sort_into:
             raise UsageError("--link needs --sort-into")
         self._outputs = outputs
         self._sorter = Sorter(outputs.sort_into, names, outputs.link) if outputs.sort_into else None
         sorted_folders = self._sorter.folders.values() if self._sorter else ()
-        self._files = ImageFiles(inputs, exclude=filter(None, (index, outputs.sort_into, *sorted_folders)))
+        self._files = ImageFiles(
+            inputs, exclude=filter(None, (*not_inputs, outputs.sort_into, *sorted_folders))
+        )
         if not len(self._files):
             raise UsageError(f"found no images in {', '.join(map(str, inputs))}")
         check_outputs([outputs.file, outputs.report], protected, self._files)
@@ -87,7 +89,7 @@ class Batch:
             return False
         if self._sorter:
             try:
-                self._sorter.place(str(prediction.image), str(prediction.label))
+                self._sorter.place(str(prediction.image), prediction.label)
             except RattaError as error:
                 log.warning("%s", error)
                 return False
@@ -104,5 +106,5 @@ def _report(path: Path, predictions: list[Prediction], classifier: "Classifier",
         "Classes": f"{len(classifier.classes):,}",
         "Index": counted(len(index), "unlabelled image") if index else "none",
     }
-    write_report(path, predictions, index, facts, classifier.notes)
+    write_report(path, predictions, classifier._setup.thumbnails, facts, classifier.notes)
     log.info("Wrote the report to %s.", path)

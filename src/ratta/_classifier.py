@@ -23,6 +23,7 @@ class Classifier:
     """Sorts images into `classes`, with the help of the unlabelled images in `index`.
 
     `classes` is a list of names, a mapping from names to descriptions, or the path of a class file.
+    `examples` is a folder of class folders. An image that scores below `min_score` gets no label.
     The classifier sees the index as it is now: build another to take in later additions.
     """
 
@@ -37,13 +38,20 @@ class Classifier:
         top_k: int = 5,
         model: PathInput | None = None,
         device: str | None = None,
+        examples: PathInput | None = None,
+        min_score: float = 0,
     ) -> None:
         if top_k < 1:
             raise UsageError(f"top_k must be at least 1, not {top_k}")
+        if not 0 <= min_score <= 1:
+            raise UsageError(f"the least score must be from 0 to 1, not {min_score}")
         make_method = _methods.maker(method)
-        self._setup = Setup(classes, index, template, model, device)
+        self._setup = Setup(classes, index, template, model, device, examples)
         self._task = self._setup.task(settings or Settings())
         self._method, self._top_k = make_method(self._task), top_k
+        self._min_score = min_score
+        if examples is not None and not self._method._takes_examples:
+            raise UsageError("only the method ratta-plus uses examples")
         if self._method.transductive:
             self._task.note("With this method, an image's answer depends on the other images of the run.")
         for note in self.notes:
@@ -87,7 +95,7 @@ class Classifier:
         supports = sorted(answer.support, key=lambda support: -probabilities[support.label])
         return Prediction(
             image=path,
-            label=top[0].label,
+            label=top[0].label if top[0].score >= self._min_score else None,
             score=top[0].score,
             top=tuple(top),
             initial=Score(self.classes[initial.argmax()], float(initial.max())),
@@ -97,5 +105,5 @@ class Classifier:
 
     def _evidence(self, support: Support) -> Evidence:
         pairs = zip(support.rows, support.scores, strict=True)
-        images = tuple(Match(*self._task.database._describe(row), score) for row, score in pairs)
-        return Evidence(self.classes[support.label], support.descriptions, images)
+        images = tuple(Match(*self._task._describe(row), score) for row, score in pairs)
+        return Evidence(self.classes[support.label], support.descriptions, images, support.trust)

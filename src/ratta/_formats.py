@@ -20,6 +20,13 @@ def printable(text: str) -> str:
     return "".join(_escaped(each) for each in text)
 
 
+def aligned(rows: list[list[str]]) -> str:
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows)
+    return "\n".join("  ".join(line).rstrip() for line in lines)
+
+
 def table_writer(file: TextIO, names: Sequence[str], top_k: int) -> Writer:
     width = max(len("before"), min(_WIDEST_LABEL, max(len(printable(name)) for name in names)))
 
@@ -27,7 +34,7 @@ def table_writer(file: TextIO, names: Sequence[str], top_k: int) -> Writer:
         return f"{printable(score.label):<{width}}  {score.score:>5.2f}" if score else f"{'-':<{width + 7}}"
 
     def write(prediction: Prediction) -> None:
-        answer = None if prediction.label is None else prediction.top[0]
+        answer = None if prediction.error else Score(prediction.label or "(none)", prediction.score)
         cause = f" ({printable(prediction.error)})" if prediction.error else ""
         print(
             f"{cells(answer)}  {cells(prediction.initial)}  {printable(str(prediction.image))}{cause}",

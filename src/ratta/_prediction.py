@@ -26,6 +26,8 @@ class Evidence:
     label: str
     descriptions: tuple[str, ...]
     images: tuple[Match, ...]
+    trust: float | None = None
+    """How far those images were believed, from 0 to 1. Only `ratta-plus` judges it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +35,7 @@ class Prediction:
     image: str | None
     """The file's path, if the image came as one."""
     label: str | None = None
+    """None if the score is below the classifier's `min_score`."""
     score: float = 0.0
     top: tuple[Score, ...] = ()
     """The leading classes, best first."""
@@ -56,4 +59,5 @@ class Prediction:
 
 
 def _as_json(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {name: list(value) if isinstance(value, tuple) else value for name, value in fields}
+    kept = (field for field in fields if field != ("trust", None))
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in kept}

@@ -13,6 +13,7 @@ from ratta.errors import RattaError, UsageError, first_line
 
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 _LONGEST_NAME_BYTES = 200
+_NO_LABEL = "none of these"
 
 
 class Sorter:
@@ -20,16 +21,16 @@ class Sorter:
         if not next(folder for folder in (root, *root.absolute().parents) if folder.exists()).is_dir():
             raise UsageError(f"cannot sort into {root}: it is a file, or under one")
         self._link = link
-        self.folders: dict[str, Path] = {}
+        self.folders: dict[str | None, Path] = {}
         taken: set[str] = set()
-        for label in dict.fromkeys(labels):
-            name = folder_name(label)
+        for label in (*dict.fromkeys(labels), None):
+            name = _NO_LABEL if label is None else folder_name(label)
             candidates = (name if number == 1 else f"{name} ({number})" for number in count(1))
             name = next(each for each in candidates if each.casefold() not in taken)
             taken.add(name.casefold())
             self.folders[label] = root / name
 
-    def place(self, image: str, label: str) -> None:
+    def place(self, image: str, label: str | None) -> None:
         source, folder = Path(image), self.folders[label]
         try:
             folder.mkdir(parents=True, exist_ok=True)

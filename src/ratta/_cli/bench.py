@@ -10,7 +10,7 @@ from typer import Argument, Option
 from ratta._cli import options
 from ratta._evaluation import tables
 from ratta._files import check_outputs, write_bytes
-from ratta._formats import printable, write_records
+from ratta._formats import aligned, printable, write_records
 from ratta._settings import Settings
 from ratta._work import log
 from ratta.errors import UsageError
@@ -49,6 +49,7 @@ def evaluate(
     as_json: options.Json = False,
     predictions: Annotated[Path | None, Option(help="Write every answer to this CSV or JSONL file.")] = None,
     report: Annotated[Path | None, Option(help="Write an HTML page with charts and confusions.")] = None,
+    examples: options.Examples = None,
     root: Root = None,
     model: options.Model = None,
     device: options.Device = "auto",
@@ -162,7 +163,7 @@ def reproduce(
         if table:
             models = ", ".join(sorted({summary["run"]["model"] for summary in table.values()}))
             print(f"Table {number}: top-1 with {printable(models)} [published, with CLIP ViT-B/16]")
-            print(tables.aligned(tables.reproduction_rows(table)), end="\n\n")
+            print(aligned(tables.reproduction_rows(table)), end="\n\n")
     raise typer.Exit(any(summary["unreadable"] for summary in summaries.values()))
 
 
@@ -180,6 +181,7 @@ def _bench(context: typer.Context) -> "Bench":
         name: context.params[name]
         for name in ("data", "classes", "index", "limit", "root", "model", "device")
     }
+    given["examples"] = context.params.get("examples")
     return open_bench(template=context.params["templates"], settings=_settings(context), **given)
 
 
@@ -207,4 +209,4 @@ def _show(summary: dict[str, Any], rows: tables.Rows, as_json: bool) -> None:
         for note in summary["notes"]:
             log.warning("%s", note)
     else:
-        print(tables.aligned(rows), "", *map(printable, tables.footnotes(summary)), sep="\n")
+        print(aligned(rows), "", *map(printable, tables.footnotes(summary)), sep="\n")

@@ -32,6 +32,8 @@ def classify(
         Path | None, Option(help="Copy each image into a folder here for its label.")
     ] = None,
     link: Annotated[bool, Option("--link", help="Make symbolic links in place of those copies.")] = False,
+    examples: options.Examples = None,
+    min_score: options.MinScore = 0,
     model: options.Model = None,
     device: options.Device = "auto",
     preset: options.Preset = Settings.preset,
@@ -53,7 +55,7 @@ def classify(
     settings, class_list = options.settings(context), read_classes(classes)
     method = _methods.check_name(_methods.RECOMMENDED if method is None else method)
     outputs = Outputs(output, output_format, top_k, report, sort_into, link)
-    batch = Batch(inputs, class_list.names, outputs, protected=[classes], index=index)
+    batch = Batch(inputs, class_list.names, outputs, protected=[classes], not_inputs=[index, examples])
     classifier = ratta.Classifier(
         class_list,
         index,
@@ -63,5 +65,7 @@ def classify(
         top_k=top_k or 5,
         model=model,
         device=device,
+        examples=examples,
+        min_score=min_score,
     )
     raise typer.Exit(bool(batch.run(classifier, method)))

@@ -35,7 +35,7 @@ def demo(
     log.info("This is a tour, and says nothing of accuracy.")
     index = ratta.Index.open(folder / "pile.index", create=True, model=model, device=device)
     index.add(folder / "pile")
-    classifier = ratta.Classifier(folder / "descriptions.json", index, settings=ratta.Settings(neighbours=6))
+    classifier = ratta.Classifier(folder / "descriptions.json", index)
     batch = Batch([folder / "photos"], classifier.classes, Outputs(report=folder / "report.html"))
     failed = batch.run(classifier, _methods.RECOMMENDED)
     print(_NEXT_STEPS)

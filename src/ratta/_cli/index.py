@@ -10,7 +10,8 @@ from typer import Argument, Option
 import ratta
 from ratta._cli import options
 from ratta._cli.terminal import new_app
-from ratta._formats import printable
+from ratta._formats import aligned, printable
+from ratta._settings import DEFAULT_TEMPLATE, Settings
 from ratta._work import counted, log
 from ratta.errors import ImageError, UsageError
 
@@ -106,3 +107,27 @@ def verify(index: IndexPath) -> None:
         gone = counted(result.missing_files, "image has", "images have")
         print(f"{gone} no file any more. They still serve as evidence; `remove --missing` drops them.")
     raise typer.Exit(bool(result.problems))
+
+
+@app.command()
+def coverage(
+    index: IndexPath,
+    classes: options.Classes,
+    templates: options.Templates = None,
+    as_json: options.Json = False,
+    model: options.Model = None,
+    device: options.Device = "auto",
+) -> None:
+    """Show about how many images the index has of each class, weakest first."""
+    from ratta._coverage import coverage
+    from ratta._setup import Setup
+
+    task = Setup(classes, index, templates or DEFAULT_TEMPLATE, model, device).task(Settings())
+    found = coverage(task)
+    for note in task._notes:
+        log.info("%s", note)
+    rows = [
+        ["class", "images", "verdict"],
+        *([one.label, f"{one.support:.1f}", one.verdict] for one in found),
+    ]
+    print(json.dumps([asdict(one) for one in found]) if as_json else aligned(rows))

@@ -30,6 +30,11 @@ Model = Annotated[
     str | None, Option(help="A hub name, a folder or open_clip:NAME. An existing index knows its own.")
 ]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Examples = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Class folders with a few labelled images, for any of the classes."),
+]
+MinScore = Annotated[float, Option(min=0, max=1, help="Give no label to an image that scores below this.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 Preset = Annotated[

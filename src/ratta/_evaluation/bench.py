@@ -15,8 +15,8 @@ import torch
 
 from ratta._encoders.cache import Entry
 from ratta._encoders.views import Views
-from ratta._evaluation.labelled import Labelled, as_files, sample
 from ratta._evaluation.results import Evaluation, Outcome
+from ratta._labelled import Labelled, as_files, sample
 from ratta._machine import describe_machine
 from ratta._methods import MethodMaker
 from ratta._methods.interface import Answer, Method, Query
@@ -57,6 +57,10 @@ class Bench:
         if self.unreadable:
             lost = counted(len(self.unreadable), "unreadable image")
             self.notes.append(f"The figures leave out {lost}, and are over the other {len(self.items):,}.")
+        if setup.examples:
+            seen = len({query.id for query in self._plain} & set(setup.examples.database._ids))
+            given = counted(len(setup.examples.labels), "example")
+            self.notes.append(f"Only ratta-plus uses the {given}, of which {seen:,} are also test images.")
         self.labels = np.array([item.label for item in self.items])
         if absent := len(data.classes) - len(set(self.labels)):
             lacking = counted(absent, "class has", "classes have")

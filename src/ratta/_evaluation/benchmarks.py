@@ -7,7 +7,7 @@ from typing import Literal
 
 from ratta._classes import Classes
 from ratta._evaluation import layouts
-from ratta._evaluation.labelled import Labelled
+from ratta._labelled import Labelled
 from ratta._settings import DEFAULT_TEMPLATE
 from ratta._work import counted
 from ratta.errors import UsageError, first_line

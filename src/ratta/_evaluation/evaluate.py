@@ -9,10 +9,10 @@ from ratta import _methods
 from ratta._classes import ClassesInput, read_classes
 from ratta._evaluation.bench import Bench
 from ratta._evaluation.benchmarks import find_benchmark
-from ratta._evaluation.labelled import read_labelled
 from ratta._evaluation.results import Evaluation
 from ratta._folders import PathInput
 from ratta._index.index import Index
+from ratta._labelled import read_labelled
 from ratta._settings import DEFAULT_TEMPLATE, Settings
 from ratta._setup import Setup
 from ratta.errors import UsageError
@@ -34,6 +34,7 @@ def evaluate(
     root: PathInput | None = None,
     model: PathInput | None = None,
     device: str | None = None,
+    examples: PathInput | None = None,
 ) -> Evaluation:
     """Measure methods on labelled images. With `root`, `data` is the name of a benchmark under it.
 
@@ -41,7 +42,7 @@ def evaluate(
     """
     makers, reference = choose_methods(methods, reference)
     settings = settings or default_settings(data, root)
-    bench = open_bench(data, classes, index, template, settings, limit, root, model, device)
+    bench = open_bench(data, classes, index, template, settings, limit, root, model, device, examples)
     return compare(bench, makers, reference)
 
 
@@ -85,6 +86,7 @@ def open_bench(
     root: PathInput | None = None,
     model: PathInput | None = None,
     device: str | None = None,
+    examples: PathInput | None = None,
 ) -> Bench:
     if limit is not None and limit < 1:
         raise UsageError(f"the limit must be at least 1, not {limit}")
@@ -99,5 +101,5 @@ def open_bench(
         labelled = read_labelled(data, described)
     else:
         raise UsageError(f"no such file or folder: {os.fspath(data)} (a benchmark's name needs --root)")
-    setup = Setup(labelled.classes, index, template or DEFAULT_TEMPLATE, model, device)
+    setup = Setup(labelled.classes, index, template or DEFAULT_TEMPLATE, model, device, examples)
     return Bench(labelled, setup, settings, limit)

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ratta._evaluation.labelled import Item
 from ratta._files import read_text
 from ratta._folders import ImageFiles
+from ratta._labelled import Item
 from ratta.errors import UsageError
 
 _FACES_EASY = 252

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from ratta._formats import printable
-
 Summary = Mapping[str, Any]
 Rows = list[list[str]]
 
@@ -67,10 +65,3 @@ def marked(name: str, figures: Summary) -> str:
 
 def with_interval(value: float, interval: Sequence[float], sign: str = "") -> str:
     return f"{value:{sign}.1f} ({interval[0]:{sign}.1f} to {interval[1]:{sign}.1f})"
-
-
-def aligned(rows: Rows) -> str:
-    rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows)
-    return "\n".join("  ".join(line).rstrip() for line in lines)

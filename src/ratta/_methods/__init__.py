@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 MethodMaker = Callable[["Task"], "Method"]
 
-RECOMMENDED = "ratta"
+RECOMMENDED = "ratta-plus"
 _HOMES = {
     "zero-shot": "text_only.ZeroShot",
     "ensemble": "prompt_sets.Ensemble",
@@ -30,6 +30,7 @@ _HOMES = {
     "transclip": "transductive.TransClip",
     "text": "text_only.Text",
     "ratta": "ra_tta.RaTta",
+    "ratta-plus": "plus.RattaPlus",
 }
 NAMES = tuple(_HOMES)
 

@@ -27,6 +27,8 @@ class Support:
     """Images of the database, the weightiest first."""
     scores: tuple[float, ...] = ()
     """One for each of `rows`."""
+    trust: float | None = None
+    """From 0 to 1, if the method judges whether those images are of the class."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Method(ABC):
     """The views that each `Query` must hold."""
     transductive: bool = False
     """Whether an answer depends on the other images of the run."""
+    _takes_examples: bool = False
     _slow: bool = False
     """Whether answers cost so much that the bench keeps them, to resume from."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import chain
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,6 +16,17 @@ from ratta._settings import Settings
 from ratta._work import counted
 
 
+class Examples(NamedTuple):
+    """The user's own labelled images."""
+
+    database: Database
+    labels: Tensor
+
+    @property
+    def vectors(self) -> Tensor:
+        return self.database.vectors(torch.arange(len(self.labels)))
+
+
 class Task:
     def __init__(
         self,
@@ -23,15 +35,17 @@ class Task:
         encoder: Encoder,
         database: Callable[[], Database],
         settings: Settings,
+        examples: Examples | None = None,
     ) -> None:
         self.names: tuple[str, ...] = classes.names
         self.templates = tuple(templates)
         self.settings = settings
         self.logit_scale: float = encoder.logit_scale
         self._classes, self._encoder, self._database = classes, encoder, database
+        self._given_examples = examples
         self._notes: dict[str, None] = {}
         if len(classes) == 1:
-            self.note("There is one class, so every image gets it, with a score of 1.")
+            self.note("There is one class, so every image gets it.")
 
     def note(self, text: str) -> None:
         """Tell the user, once, of a fall-back or a substitute."""
@@ -40,6 +54,16 @@ class Task:
     @cached_property
     def database(self) -> Database:
         return self._database()
+
+    @property
+    def _examples(self) -> Examples:
+        none = torch.empty(0, dtype=torch.long)
+        return self._given_examples or Examples(Database(self.database.vectors(none)), none)
+
+    def _describe(self, row: int) -> tuple[str, str]:
+        """An image's id and source. The rows past the database's end are the examples."""
+        size = len(self.database)
+        return self.database._describe(row) if row < size else self._examples.database._describe(row - size)
 
     @cached_property
     def descriptions(self) -> tuple[tuple[str, ...], ...]:

@@ -1,11 +1,10 @@
 """The report of `classify`: each image with its answers, descriptions and retrieved images."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ratta._index.index import Index
 from ratta._prediction import Prediction
 from ratta._report.pages import preview, write_page
 from ratta._work import read_ahead
@@ -18,22 +17,21 @@ _PREVIEW_SIDE = 280
 def write_report(
     path: Path,
     predictions: Sequence[Prediction],
-    index: Index | None,
+    find_thumbnails: Callable[[Iterable[str]], Mapping[str, bytes]],
     facts: Mapping[str, str],
     notes: Sequence[str],
 ) -> None:
     shown = [_shortened(prediction) for prediction in predictions]
     ids = {image.id for prediction in shown for evidence in prediction.evidence for image in evidence.images}
-    thumbnails = index.thumbnails(sorted(ids)) if index else {}
     write_page(
         path,
         "evidence.html",
         cards=zip(shown, read_ahead(lambda one: preview(str(one.image), _PREVIEW_SIDE), shown), strict=True),
         total=len(shown),
-        labels=Counter(prediction.label for prediction in shown if prediction.label).most_common(),
+        labels=Counter(one.label or "None of these" for one in shown if one.error is None).most_common(),
         changed=sum(bool(one.label and one.initial and one.initial.label != one.label) for one in shown),
         failed=sum(prediction.error is not None for prediction in shown),
-        thumbnails=thumbnails,
+        thumbnails=find_thumbnails(ids),
         facts=facts,
         notes=notes,
     )
