@@ -18,6 +18,8 @@ from ratta import Settings
 from ratta._encoders.cache import Entry
 from ratta._encoders.encoder import Encoder
 from ratta._encoders.identity import DEFAULT_MODEL
+from ratta._encoders.loading import load_encoder
+from ratta._encoders.runtime import Runtime
 from ratta._encoders.views import Views
 from ratta._evaluation import metrics
 from ratta._evaluation.bench import Bench
@@ -36,21 +38,35 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("data", type=Path, help="the data folder that tasks.py describes")
     parser.add_argument("--tasks", nargs="+", default=TASKS)
     parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--backend", default="auto")
     parser.add_argument("--supplied", action="store_true", help="fill the cache from DATA/embeddings")
     parser.add_argument("--work", default="benchmarks/work", help="a folder for the cache")
     return parser
 
 
+def use_cache(arguments: argparse.Namespace, task: str) -> None:
+    os.environ["RATTA_CACHE_DIR"] = os.path.join(arguments.work, "supplied" if arguments.supplied else "own")
+    if arguments.supplied:
+        for part in (task, "distractors", f"{task}_text"):
+            _fill_cache(arguments.data, part, arguments.backend)
+
+
 def open_task(arguments: argparse.Namespace, name: str, limit: int | None = None) -> Bench:
     """A bench on the task's test images, with the full pile: its own, and the distractors."""
-    os.environ["RATTA_CACHE_DIR"] = os.path.join(arguments.work, "supplied" if arguments.supplied else "own")
+    use_cache(arguments, name)
     folder = arguments.data / name
-    if arguments.supplied:
-        for part in (name, "distractors", f"{name}_text"):
-            _fill_cache(arguments.data, part)
     template = (folder / "template.txt").read_text().strip()
     classes = folder / "descriptions.json"
-    bench = open_bench(folder / "test", classes, None, template, Settings(), limit, model=arguments.model)
+    bench = open_bench(
+        folder / "test",
+        classes,
+        None,
+        template,
+        Settings(),
+        limit,
+        model=arguments.model,
+        backend=arguments.backend,
+    )
     bench.setup.database = database_of(bench.setup.encoder, folder / "pile", arguments.data / "distractors")
     return bench
 
@@ -69,13 +85,13 @@ def mean_with_interval(values_by_task: list[np.ndarray], sign: str = "") -> str:
 
 
 @cache
-def _fill_cache(data: Path, part: str) -> None:
-    from ratta._encoders.loading import load_encoder
-
+def _fill_cache(data: Path, part: str, backend: str) -> None:
     supplied = np.load(data / "embeddings" / f"{part}.npz")
     vectors = normalize(torch.from_numpy(supplied["embedding"]).float()).numpy()
     if "text" in supplied:
         kind, keys = "text", [" ".join(text.split()) for text in supplied["text"]]
     else:
         kind, keys = "image", [file_id(str(data / path)) for path in supplied["path"]]
-    load_encoder(DEFAULT_MODEL).cache.put(kind, dict(zip(keys, map(Entry, vectors), strict=True)))
+    load_encoder(DEFAULT_MODEL, Runtime(backend=backend)).cache.put(
+        kind, dict(zip(keys, map(Entry, vectors), strict=True))
+    )

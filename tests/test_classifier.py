@@ -19,7 +19,9 @@ def classifier(index):
     return Classifier(tiny.descriptions(), index, method="ratta")
 
 
-def test_every_kind_of_input_gives_the_same_answer(classifier, photos):
+def test_every_kind_of_input_gives_the_same_answer(classifier, photos, monkeypatch):
+    # The tiny model sees this photo as a copy of one in the pile, which bare pixels would then leave out.
+    monkeypatch.setattr("ratta._index.database.SAME_IMAGE", 0.99999)
     image = Image.open(photos[0])
     expected = classifier.predict(photos[0])
     assert sum(scores(expected).values()) == pytest.approx(1)

@@ -13,13 +13,14 @@ from ratta import RattaError, UsageError
 from ratta._encoders.cache import cache_folder
 from ratta._encoders.identity import DEFAULT_MODEL
 from ratta._encoders.loading import choose_device, load_encoder
+from ratta._encoders.runtime import Runtime
 from ratta._encoders.views import Views, random_box
 from ratta._images import decode
 
 
 @pytest.fixture(scope="module")
 def encoder(model):
-    return load_encoder(model)
+    return load_encoder(model, Runtime(backend="torch"))
 
 
 @pytest.mark.parametrize("family", ["clip", "siglip", "naflex"])
@@ -28,7 +29,11 @@ def test_images_agree_with_transformers(tmp_path, family):
     image = tiny.picture(size=(64, 64) if family == "naflex" else (90, 50))
     inputs = transformers.AutoImageProcessor.from_pretrained(folder)(image, return_tensors="pt")
     expected = transformers.AutoModel.from_pretrained(folder).get_image_features(**inputs).pooler_output
-    assert load_encoder(folder).embed_images([image])[0, 0] @ normalize(expected.detach())[0] > 0.9999
+    assert (
+        load_encoder(folder, Runtime(backend="torch")).embed_images([image])[0, 0]
+        @ normalize(expected.detach())[0]
+        > 0.9999
+    )
 
 
 def test_a_text_does_not_depend_on_its_batch_or_case(encoder):
@@ -41,7 +46,7 @@ def test_texts_are_cached_on_disk_with_the_count_of_cut_ones(model, monkeypatch)
     texts = ["a green thing", "a thing " * 80]
     vectors, cut = load_encoder(model).embed_texts(texts)
     again = load_encoder(model)
-    monkeypatch.setattr(again, "text_tower", None)
+    monkeypatch.setattr(again, "run_text", None)
     assert cut == 1
     assert again.embed_texts(texts)[0].equal(vectors)
     assert again.embed_texts(texts)[1] == 1
@@ -57,7 +62,10 @@ def test_a_damaged_cache_only_warns(siglip, tmp_path, monkeypatch, caplog):
 
 @pytest.mark.parametrize("kind", ["crops", "augmix", "pooled"])
 def test_views_start_plain_and_ignore_the_batch(siglip, kind):
-    encoder, images = load_encoder(siglip), [tiny.picture("red"), tiny.picture("blue", 1)]
+    encoder, images = (
+        load_encoder(siglip, Runtime(backend="openvino-fp32")),
+        [tiny.picture("red"), tiny.picture("blue", 1)],
+    )
     both = encoder.embed_images(images, Views(kind, 5))
     assert torch.allclose(both[:, 0], encoder.embed_images(images)[:, 0], atol=1e-5)
     assert torch.allclose(both[1, :4], encoder.embed_images(images[1:], Views(kind, 3))[0], atol=1e-5)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from torch.nn.functional import normalize
 from vectors import task_of, unit_vectors
 
+from ratta._methods import ra_tta
 from ratta._methods import ra_tta_steps as steps
 from ratta._methods.ra_tta import Bank, RaTta
 from ratta.methods import Query
@@ -14,15 +15,16 @@ seeds = st.integers(0, 10_000)
 
 
 @pytest.mark.shared
-def test_matches_the_authors_implementation(shared):
+def test_matches_the_authors_implementation(shared, monkeypatch):
     golden = {name: torch.from_numpy(array) for name, array in np.load(shared / "golden/ratta.npz").items()}
     views, bank, prototypes = (
         normalize(golden[name].float(), dim=-1) for name in ("views", "descriptions", "class_prototypes")
     )
     classes = {str(label): ["text"] * 20 for label in range(100)}
+    given = Bank(bank, golden["description_class"].long(), tuple(map(str, range(len(bank)))))
+    monkeypatch.setattr(ra_tta, "description_bank", lambda task: given)
     method = RaTta(task_of(classes, lambda _: bank[0], golden["database"], float(golden["logit_scale"])))
     method.class_vectors = prototypes
-    method.bank = Bank(bank, golden["description_class"].long(), tuple(map(str, range(len(bank)))))
 
     changed = 0
     for at, image in enumerate(views):
@@ -45,22 +47,27 @@ def test_description_scores_are_linear_quantiles(seed, count, percentile):
     assert steps.description_scores(views, texts, percentile).numpy() == pytest.approx(expected, abs=1e-5)
 
 
-@given(seeds, st.integers(1, 9), st.integers(1, 9))
-def test_transport_lies_between_the_exact_plan_and_independence(seed, sources, targets):
+@given(seeds, st.integers(1, 9), st.integers(1, 9), st.sampled_from([1e-2, 1e-4, 1e-9]))
+def test_transport_takes_the_steps_of_pot(seed, views, neighbours, tolerance):
     import ot
 
-    views, neighbours = unit_vectors(sources, 8, seed=seed), unit_vectors(targets, 8, seed=seed + 1)
-    prototype = unit_vectors(8, seed=seed + 2)
-    costs = steps.semantic_gaps(views, neighbours, prototype)
-    u, v = steps.importance(views, prototype, 3), steps.importance(neighbours, prototype, 3)
-    cost = steps.transport_cost(costs, u, v, 0.1, 5000, 1e-7)
-    assert float(ot.emd2(u, v, costs)) - 1e-4 <= cost <= float(u @ costs @ v) + 1e-4
+    random = torch.Generator().manual_seed(seed)
+    costs = torch.rand(3, views, neighbours, generator=random).double()
+    sources, targets = (
+        torch.randn(3, size, generator=random).double().softmax(1) for size in (views, neighbours)
+    )
+    expected = [
+        float((ot.sinkhorn(u, v, cost, 0.1, numItermax=100, stopThr=tolerance, warn=False) * cost).sum())
+        for cost, u, v in zip(costs, sources, targets, strict=True)
+    ]
+    assert steps.transport_costs(costs, sources, targets, 0.1, 100, tolerance).tolist() == pytest.approx(
+        expected
+    )
 
 
 def test_transport_survives_weights_that_round_to_zero():
-    costs = torch.tensor([[0.1, 0.3], [0.2, 0.4]])
-    certain = torch.tensor([1.0, 0.0])
-    assert steps.transport_cost(costs, certain, certain, 0.1, 100, 1e-2) == pytest.approx(0.1)
+    costs, certain = torch.tensor([[[0.1, 0.3], [0.2, 0.4]]]), torch.tensor([[1.0, 0.0]])
+    assert float(steps.transport_costs(costs, certain, certain, 0.1, 100, 1e-2)) == pytest.approx(0.1)
 
 
 @given(seeds)

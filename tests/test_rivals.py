@@ -13,6 +13,7 @@ from vectors import unit_vectors
 from ratta import Classifier, Settings, _methods
 from ratta._classes import read_classes
 from ratta._encoders.loading import load_encoder
+from ratta._encoders.runtime import Runtime
 from ratta._matching import NameMatcher
 from ratta._methods import prompt_sets, prompt_tuning, support_sets, text_only, transductive, view_sets
 from ratta._methods.maths import confident_views, unit
@@ -28,7 +29,7 @@ PLAIN = [Query(query.views[:1], query.id) for query in QUERIES]
 
 @pytest.fixture(scope="module")
 def task(model):
-    encoder = load_encoder(model)
+    encoder = load_encoder(model, Runtime(backend="torch"))
 
     def make(classes=None, database=None, template=TEMPLATE, **settings):
         database = Database(PILE) if database is None else database

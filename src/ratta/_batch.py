@@ -1,6 +1,7 @@
 """Classifying files and folders into the outputs that a user asked for."""
 
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -57,9 +58,9 @@ class Batch:
         if outputs.report:
             _limits.REPORT_IMAGES.check(len(self._files), f"a report of {len(self._files):,} images")
 
-    def run(self, classifier: "Classifier", method: str) -> int:
+    def run(self, classifier: "Classifier") -> int:
         """Returns how many inputs failed."""
-        outputs, kept, failed = self._outputs, [], 0
+        outputs, kept, failed, notes = self._outputs, [], 0, Counter[str]()
         suffix = outputs.file.suffix.lower() if outputs.file else ""
         kind = outputs.format or _FORMAT_BY_SUFFIX.get(suffix, "table")
         with (
@@ -71,14 +72,17 @@ class Batch:
                 if file.isatty():
                     bar.clear()
                 write(prediction)
+                notes.update(prediction.notes[len(classifier.notes) :])
                 failed += not self._finish(prediction)
                 if outputs.report:
                     kept.append(prediction)
                 bar.update()
             if failed == len(self._files) and any(p and p.is_file() for p in (outputs.file, outputs.report)):
                 raise RattaError("no image could be classified, so the earlier output was kept")
+        for note, count in notes.items():
+            log.info("%s of %s: %s", f"{count:,}", counted(len(self._files), "image"), note)
         if outputs.report:
-            _report(outputs.report, kept, classifier, method)
+            _report(outputs.report, kept, classifier)
         if failed and len(self._files) > 1:
             log.warning("%s of %s failed.", f"{failed:,}", counted(len(self._files), "image"))
         return failed + len(self._files.unreadable_folders)
@@ -96,15 +100,8 @@ class Batch:
         return True
 
 
-def _report(path: Path, predictions: list[Prediction], classifier: "Classifier", method: str) -> None:
+def _report(path: Path, predictions: list[Prediction], classifier: "Classifier") -> None:
     from ratta._report.evidence import write_report
 
-    index = classifier._setup.index
-    facts = {
-        "Method": method,
-        "Model": classifier._setup.encoder.identity.name,
-        "Classes": f"{len(classifier.classes):,}",
-        "Index": counted(len(index), "unlabelled image") if index else "none",
-    }
-    write_report(path, predictions, classifier._setup.thumbnails, facts, classifier.notes)
+    write_report(path, predictions, classifier._setup.thumbnails, classifier._facts(), classifier.notes)
     log.info("Wrote the report to %s.", path)

@@ -3,19 +3,21 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import tee
+from pathlib import Path
 
 from ratta import _methods
 from ratta._classes import ClassesInput
+from ratta._compiled import CompiledSetup, compile_classifier
+from ratta._encoders.runtime import Runtime
 from ratta._folders import ImageFiles, PathInput
 from ratta._images import ImageInput
 from ratta._index.index import Index
 from ratta._methods.interface import Answer, Query, Support
 from ratta._methods.maths import best
 from ratta._prediction import Evidence, Match, Prediction, Score
-from ratta._queries import encode
 from ratta._settings import DEFAULT_TEMPLATE, Settings
 from ratta._setup import Setup
-from ratta._work import log
+from ratta._work import counted, log
 from ratta.errors import ImageError, UsageError
 
 
@@ -40,22 +42,57 @@ class Classifier:
         device: str | None = None,
         examples: PathInput | None = None,
         min_score: float = 0,
+        backend: str | None = None,
     ) -> None:
-        if top_k < 1:
-            raise UsageError(f"top_k must be at least 1, not {top_k}")
-        if not 0 <= min_score <= 1:
-            raise UsageError(f"the least score must be from 0 to 1, not {min_score}")
-        make_method = _methods.maker(method)
-        self._setup = Setup(classes, index, template, model, device, examples)
-        self._task = self._setup.task(settings or Settings())
-        self._method, self._top_k = make_method(self._task), top_k
-        self._min_score = min_score
+        _check(method, top_k, min_score)
+        setup = Setup(classes, index, template, model, device, examples, backend)
+        self._start(setup, method, settings, top_k, min_score)
         if examples is not None and not self._method._takes_examples:
             raise UsageError("only the method ratta-plus uses examples")
+
+    @classmethod
+    def load(
+        cls,
+        path: PathInput,
+        *,
+        method: str | None = None,
+        settings: Settings | None = None,
+        top_k: int = 5,
+        min_score: float = 0,
+        model: PathInput | None = None,
+        device: str | None = None,
+        backend: str | None = None,
+    ) -> "Classifier":
+        """Open a file from `save` or `ratta compile`. It needs neither the index nor the text tower."""
+        _check(method, top_k, min_score)
+        setup = CompiledSetup(path, model, Runtime().changed(device, backend))
+        if method is not None and method not in setup.methods:
+            raise UsageError(f"{os.fspath(path)} serves {', '.join(setup.methods)}, and not {method}")
+        classifier = cls.__new__(cls)
+        classifier._start(setup, method or setup.methods[0], settings, top_k, min_score)
+        return classifier
+
+    def save(self, path: PathInput) -> None:
+        """Write one file that serves this classifier's method, which must be one that can be compiled."""
+        compile_classifier(self._setup, self._task.settings, [self._method_name], Path(path).expanduser())
+
+    def _start(
+        self,
+        setup: Setup,
+        method: str | _methods.MethodMaker | None,
+        settings: Settings | None,
+        top_k: int,
+        min_score: float,
+    ) -> None:
+        self._setup, self._top_k, self._min_score = setup, top_k, min_score
+        self._task = setup.task(settings or Settings())
+        self._method_name = str(getattr(method, "__name__", method or _methods.RECOMMENDED))
+        self._method = _methods.maker(method)(self._task)
+        _ = setup.database  # From here on, changes to the index are not seen.
         if self._method.transductive:
             self._task.note("With this method, an image's answer depends on the other images of the run.")
         for note in self.notes:
-            log.info(note)
+            log.info("%s", note)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -80,13 +117,22 @@ class Classifier:
         if isinstance(images, str | os.PathLike):
             images = ImageFiles([images])
         views = self._method.views
-        inputs, ahead = tee(encode(images, self._setup.encoder, views, keep=not views.count))
+        inputs, ahead = tee(self._setup.encode(images, views, keep=not views.count))
         answers = self._method.answer_all(item.outcome for item in ahead if isinstance(item.outcome, Query))
         for path, outcome in inputs:
             if isinstance(outcome, Query):
                 yield self._prediction(path, next(answers))
             else:
                 yield Prediction(image=path, error=str(outcome))
+
+    def _facts(self) -> dict[str, str]:
+        """For the head of a page."""
+        return {
+            "Method": self._method_name,
+            "Model": self._setup.encoder.identity.name,
+            "Classes": f"{len(self.classes):,}",
+            "Index": counted(len(self._setup.database), "unlabelled image"),
+        }
 
     def _prediction(self, path: str | None, answer: Answer) -> Prediction:
         probabilities = answer.probabilities
@@ -107,3 +153,12 @@ class Classifier:
         pairs = zip(support.rows, support.scores, strict=True)
         images = tuple(Match(*self._task._describe(row), score) for row, score in pairs)
         return Evidence(self.classes[support.label], support.descriptions, images, support.trust)
+
+
+def _check(method: str | _methods.MethodMaker | None, top_k: int, min_score: float) -> None:
+    if isinstance(method, str):
+        _methods.check_name(method)
+    if top_k < 1:
+        raise UsageError(f"top_k must be at least 1, not {top_k}")
+    if not 0 <= min_score <= 1:
+        raise UsageError(f"the least score must be from 0 to 1, not {min_score}")

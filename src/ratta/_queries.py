@@ -1,6 +1,6 @@
 """From images to the embeddings that a method asks for, in batches and in order."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from torch import Tensor
@@ -18,12 +18,23 @@ class Encoded(NamedTuple):
     outcome: Query | ImageError
 
 
-def encode(images: Iterable[ImageInput], encoder: Encoder, views: Views, keep: bool) -> Iterator[Encoded]:
-    """With `keep`, the embeddings of files go into the cache, so that an interrupted run resumes."""
+def encode(
+    images: Iterable[ImageInput],
+    encoder: Encoder,
+    views: Views,
+    keep: bool,
+    stored: Callable[[str], Tensor | None] | None = None,
+) -> Iterator[Encoded]:
+    """With `keep`, the embeddings of files go into the cache, so that an interrupted run resumes.
+
+    `stored` gives the vector of an image that the index holds, which is then not encoded again.
+    """
 
     def read(source: ImageInput) -> tuple[Picture, Tensor | ImageError | None]:
         picture = Picture(source)
         try:
+            if stored and not views.count and picture.id and (vector := stored(picture.id)) is not None:
+                return picture, vector[None]
             if (known := encoder.cached(picture.id, views)) is None:
                 _ = picture.image
         except ImageError as error:

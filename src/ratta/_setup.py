@@ -1,7 +1,7 @@
 """From what a user names (classes, index, model) to the parts that methods are built from."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -11,15 +11,17 @@ from ratta._classes import ClassesInput, read_classes
 from ratta._encoders.encoder import Encoder
 from ratta._encoders.identity import DEFAULT_MODEL
 from ratta._encoders.loading import load_encoder
+from ratta._encoders.runtime import Runtime
 from ratta._encoders.views import Views
 from ratta._folders import PathInput
-from ratta._images import decode, thumbnail
-from ratta._index.database import Database, load_database
+from ratta._images import ImageInput, decode, thumbnail
+from ratta._index.database import Database
 from ratta._index.index import Index
+from ratta._index.reading import open_database
 from ratta._labelled import Labelled, read_labelled
 from ratta._methods.task import Examples, Task
 from ratta._prompts import check_templates
-from ratta._queries import encode
+from ratta._queries import Encoded, encode
 from ratta._settings import Settings
 from ratta.errors import ImageError, UsageError
 
@@ -33,27 +35,33 @@ class Setup:
         model: PathInput | None,
         device: str | None,
         examples: PathInput | None = None,
+        backend: str | None = None,
     ) -> None:
         self.classes, self.templates = read_classes(classes), check_templates(template)
         labelled = None if examples is None else read_labelled(examples, self.classes)
-        if isinstance(index, Index) and (model or device):
-            index = Index.open(index.path, model=model, device=device or index._device)
-        elif index is not None and not isinstance(index, Index):
-            index = Index.open(index, model=model, device=device or "auto")
+        runtime = (index._runtime if isinstance(index, Index) else Runtime()).changed(device, backend)
+        if isinstance(index, Index) and (model or runtime != index._runtime):
+            index = index.path
+        if index is not None and not isinstance(index, Index):
+            index = Index.open(index, model=model, device=runtime.device, backend=runtime.backend)
         self.index = index
-        self.encoder = index._encoder() if index else load_encoder(model or DEFAULT_MODEL, device or "auto")
+        self.encoder = index._encoder() if index else load_encoder(model or DEFAULT_MODEL, runtime)
         self.examples = _encode_examples(labelled, self.encoder) if labelled else None
 
     @cached_property
     def database(self) -> Database:
         if self.index is None:
             return Database(torch.empty(0, self.encoder.identity.dimension))
-        return load_database(self.index._store)
+        device = self.encoder.device  # MPS lacks the doubles that transport needs.
+        return open_database(self.index._store, device if device.type == "cuda" else torch.device("cpu"))
 
     def task(self, settings: Settings) -> Task:
         return Task(
             self.classes, self.templates, self.encoder, lambda: self.database, settings, self.examples
         )
+
+    def encode(self, images: Iterable[ImageInput], views: Views, keep: bool) -> Iterator[Encoded]:
+        return encode(images, self.encoder, views, keep, self.database._stored_vector)
 
     def thumbnails(self, ids: Iterable[str]) -> dict[str, bytes]:
         wanted = set(ids)

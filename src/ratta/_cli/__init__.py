@@ -14,6 +14,7 @@ from ratta.errors import RattaError, UsageError, first_line
 app = new_app("Classify images from class names and a pile of unlabelled images, with evidence.")
 app.command()(demo.demo)
 app.command()(classify.classify)
+app.command("compile")(classify.compile_file)
 app.add_typer(index.app, name="index")
 app.command("eval")(bench.evaluate)
 app.command()(bench.ablate)
@@ -40,6 +41,8 @@ def main(arguments: list[str] | None = None) -> None:
     # The hub's client would describe this machine in its requests.
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("LANCEDB_LOG", "off")
+    # Idle torch threads would spin on the cores that OpenVINO is using.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     prepare_streams()
     try:
         try:

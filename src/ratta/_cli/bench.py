@@ -53,6 +53,7 @@ def evaluate(
     root: Root = None,
     model: options.Model = None,
     device: options.Device = "auto",
+    backend: options.Backend = "auto",
     preset: options.Preset = Settings.preset,
     views: options.Views = None,
     top_descriptions: options.TopDescriptions = Settings.top_descriptions,
@@ -92,6 +93,7 @@ def ablate(
     root: Root = None,
     model: options.Model = None,
     device: options.Device = "auto",
+    backend: options.Backend = "auto",
     preset: options.Preset = Settings.preset,
     views: options.Views = None,
     seed: options.Seed = Settings.seed,
@@ -121,6 +123,7 @@ def sweep(
     root: Root = None,
     model: options.Model = None,
     device: options.Device = "auto",
+    backend: options.Backend = "auto",
     preset: options.Preset = Settings.preset,
     views: options.Views = None,
     seed: options.Seed = Settings.seed,
@@ -141,6 +144,7 @@ def reproduce(
     limit: Limit = None,
     as_json: options.Json = False,
     device: options.Device = "auto",
+    backend: options.Backend = "auto",
     views: options.Views = None,
     seed: options.Seed = Settings.seed,
     ensemble_templates: options.EnsembleTemplates = None,
@@ -148,7 +152,9 @@ def reproduce(
     """Rerun Tables 1 and 2 of the paper, beside its figures. Run it again to resume."""
     from ratta._evaluation.reproduce import Reproduction
 
-    job = Reproduction(root, descriptions, indexes, options.settings(context, preset="paper"), limit, device)
+    job = Reproduction(
+        root, descriptions, indexes, options.settings(context, preset="paper"), limit, device, backend
+    )
     summaries = {}
     for title, summary in job.run(sets.replace(",", " ").split(), method.replace(",", " ").split()):
         summaries[title] = summary
@@ -179,7 +185,7 @@ def _bench(context: typer.Context) -> "Bench":
 
     given = {
         name: context.params[name]
-        for name in ("data", "classes", "index", "limit", "root", "model", "device")
+        for name in ("data", "classes", "index", "limit", "root", "model", "device", "backend")
     }
     given["examples"] = context.params.get("examples")
     return open_bench(template=context.params["templates"], settings=_settings(context), **given)

@@ -1,4 +1,4 @@
-"""`ratta classify`."""
+"""`ratta classify` and `ratta compile`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -6,21 +6,21 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-import ratta
 from ratta import _methods
 from ratta._cli import options
+from ratta._files import check_outputs
 from ratta._settings import DEFAULT_TEMPLATE, Settings
+from ratta._work import counted
 
 
 def classify(
     context: typer.Context,
     inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Image files and folders.")],
-    classes: options.Classes,
+    classes: options.ClassesOrNone = None,
     index: options.IndexPath = None,
     templates: options.Templates = None,
-    method: Annotated[
-        str | None, Option(help=f"{', '.join(_methods.NAMES)}.  [default: the recommended one]")
-    ] = None,
+    compiled: options.Compiled = None,
+    method: options.Method = None,
     top_k: Annotated[int | None, Option(min=1, help="Classes to list.  [default: 5; 1 in a table]")] = None,
     output_format: Annotated[
         Literal["table", "jsonl", "csv"] | None,
@@ -36,6 +36,7 @@ def classify(
     min_score: options.MinScore = 0,
     model: options.Model = None,
     device: options.Device = "auto",
+    backend: options.Backend = "auto",
     preset: options.Preset = Settings.preset,
     views: options.Views = None,
     top_descriptions: options.TopDescriptions = Settings.top_descriptions,
@@ -52,20 +53,42 @@ def classify(
     from ratta._batch import Batch, Outputs
     from ratta._classes import read_classes
 
-    settings, class_list = options.settings(context), read_classes(classes)
-    method = _methods.check_name(_methods.RECOMMENDED if method is None else method)
+    class_list = None if classes is None or compiled else read_classes(classes)
     outputs = Outputs(output, output_format, top_k, report, sort_into, link)
-    batch = Batch(inputs, class_list.names, outputs, protected=[classes], not_inputs=[index, examples])
-    classifier = ratta.Classifier(
-        class_list,
-        index,
-        template=templates or DEFAULT_TEMPLATE,
-        method=method,
-        settings=settings,
-        top_k=top_k or 5,
-        model=model,
-        device=device,
-        examples=examples,
-        min_score=min_score,
+    protected = [path for path in (classes, compiled) if path]
+    # With a class list, the whole call is checked before the slow work of building the classifier.
+    loaded = None if class_list else options.classifier(context)
+    names = loaded.classes if loaded else class_list.names if class_list else ()
+    batch = Batch(inputs, names, outputs, protected, not_inputs=[index, examples])
+    raise typer.Exit(bool(batch.run(loaded or options.classifier(context, class_list))))
+
+
+def compile_file(
+    classes: options.Classes,
+    output: Annotated[Path, Option("-o", "--output", help="The file to write.")],
+    index: options.IndexPath = None,
+    templates: options.Templates = None,
+    method: Annotated[
+        str, Option(help="Methods between commas. The first is the file's default.")
+    ] = "ratta-plus,ratta",
+    examples: options.Examples = None,
+    model: options.Model = None,
+    device: options.Device = "auto",
+    backend: options.Backend = "auto",
+    neighbours: Annotated[
+        int, Option(help="The largest K_S that ratta will be run with.")
+    ] = Settings.neighbours,
+) -> None:
+    """Write one file that classifies without the index or the text tower."""
+    methods, settings = method.replace(",", " ").split(), Settings(neighbours=neighbours)
+    _methods.check_compilable(methods)
+    check_outputs([output], [classes])
+
+    from ratta._compiled import compile_classifier
+    from ratta._setup import Setup
+
+    setup = Setup(classes, index, templates or DEFAULT_TEMPLATE, model, device, examples, backend)
+    compile_classifier(setup, settings, methods, output)
+    print(
+        f"Wrote {counted(len(setup.classes), 'class', 'classes')}, in {output.stat().st_size / 1e6:,.1f} MB."
     )
-    raise typer.Exit(bool(batch.run(classifier, method)))

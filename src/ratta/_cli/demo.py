@@ -7,7 +7,6 @@ import typer
 from typer import Option
 
 import ratta
-from ratta import _methods
 from ratta._cli import options
 from ratta._work import log
 
@@ -22,6 +21,7 @@ def demo(
     folder: Annotated[Path, Option(help="Where the demo puts its files.")] = Path("ratta-demo"),
     model: options.Model = None,
     device: options.Device = "auto",
+    backend: options.Backend = "auto",
 ) -> None:
     """Take a tour: index a few photos, classify others, and write a report."""
     from ratta._batch import Batch, Outputs
@@ -33,10 +33,10 @@ def demo(
         log.info("  %s: %s", subject.file, subject.credit)
     log.info("It has one photo a subject, so the unlabelled pile is made of crops of the same photos.")
     log.info("This is a tour, and says nothing of accuracy.")
-    index = ratta.Index.open(folder / "pile.index", create=True, model=model, device=device)
+    index = ratta.Index.open(folder / "pile.index", create=True, model=model, device=device, backend=backend)
     index.add(folder / "pile")
     classifier = ratta.Classifier(folder / "descriptions.json", index)
     batch = Batch([folder / "photos"], classifier.classes, Outputs(report=folder / "report.html"))
-    failed = batch.run(classifier, _methods.RECOMMENDED)
+    failed = batch.run(classifier)
     print(_NEXT_STEPS)
     raise typer.Exit(bool(failed))

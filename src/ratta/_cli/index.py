@@ -26,6 +26,7 @@ def add(
     sources: Annotated[list[str], Argument(metavar="SOURCE...", help="Image files and folders.")],
     model: options.Model = None,
     device: options.Device = "auto",
+    backend: options.Backend = "auto",
 ) -> None:
     """Add images, creating the index on first use. Run it again to resume."""
     from ratta._folders import ImageFiles
@@ -33,7 +34,7 @@ def add(
     files = ImageFiles(sources, exclude=[index])
     if not len(files):
         log.warning("Found no images in %s.", ", ".join(sources))
-    opened = ratta.Index.open(index, create=True, model=model, device=device)
+    opened = ratta.Index.open(index, create=True, model=model, device=device, backend=backend)
     result = opened._add(files)
     others = {"already there": result.known, "moved": result.moved, "failed": len(result.failed)}
     details = "".join(f", {count:,} {what}" for what, count in others.items() if count)
@@ -59,13 +60,14 @@ def search(
     as_json: options.Json = False,
     model: options.Model = None,
     device: options.Device = "auto",
+    backend: options.Backend = "auto",
 ) -> None:
     """List the images nearest to a text or to an image."""
     from ratta._folders import IMAGE_SUFFIXES, existing
 
     if image is None and text and text.lower().endswith(tuple(IMAGE_SUFFIXES)):
         text, image = None, text
-    opened = ratta.Index.open(index, model=model, device=device)
+    opened = ratta.Index.open(index, model=model, device=device, backend=backend)
     try:
         matches = opened.search(text, image=image and existing(image), count=top_k)
     except ImageError as error:
@@ -117,12 +119,15 @@ def coverage(
     as_json: options.Json = False,
     model: options.Model = None,
     device: options.Device = "auto",
+    backend: options.Backend = "auto",
 ) -> None:
     """Show about how many images the index has of each class, weakest first."""
     from ratta._coverage import coverage
     from ratta._setup import Setup
 
-    task = Setup(classes, index, templates or DEFAULT_TEMPLATE, model, device).task(Settings())
+    task = Setup(classes, index, templates or DEFAULT_TEMPLATE, model, device, backend=backend).task(
+        Settings()
+    )
     found = coverage(task)
     for note in task._notes:
         log.info("%s", note)

@@ -1,21 +1,27 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Option
 
+from ratta import _methods
 from ratta._prompts import read_templates
 from ratta._settings import DEFAULT_TEMPLATE, Settings
+from ratta.errors import UsageError
 
-Classes = Annotated[
-    str,
-    Option(
-        metavar="CLASSES",
-        help='"cat,dog", a text or CSV file of names, or a JSON file {class: [descriptions]}.',
-    ),
-]
+if TYPE_CHECKING:
+    from ratta._classes import Classes as ClassList
+    from ratta._classifier import Classifier
+
+_CLASSES = Option(
+    "--classes",
+    metavar="CLASSES",
+    help='"cat,dog", a text or CSV file of names, or a JSON file {class: [descriptions]}.',
+)
+Classes = Annotated[str, _CLASSES]
+ClassesOrNone = Annotated[str | None, _CLASSES]
 IndexPath = Annotated[
     str | None, Option("--index", metavar="INDEX", help="The index of unlabelled images to retrieve from.")
 ]
@@ -30,6 +36,14 @@ Model = Annotated[
     str | None, Option(help="A hub name, a folder or open_clip:NAME. An existing index knows its own.")
 ]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Backend = Annotated[
+    str, Option(help="auto, torch (fp32), openvino, or openvino- with bf16, int8 or fp32 after it.")
+]
+Compiled = Annotated[
+    Path | None,
+    Option("--classifier", metavar="FILE", help="A file from compile, in place of classes and index."),
+]
+Method = Annotated[str | None, Option(help=f"{', '.join(_methods.NAMES)}.  [default: the recommended one]")]
 Examples = Annotated[
     Path | None,
     Option(metavar="DIR", help="Class folders with a few labelled images, for any of the classes."),
@@ -60,3 +74,20 @@ def settings(context: typer.Context, **others: Any) -> Settings:
     if path := given["ensemble_templates"]:
         given["ensemble_templates"] = read_templates(Path(path))
     return Settings(**others | {name: value for name, value in given.items() if value is not None})
+
+
+def classifier(context: typer.Context, classes: "ClassList | None" = None) -> "Classifier":
+    """The classifier that a command's options name. `classes` saves reading the class file again."""
+    given = context.params
+    shared = {name: given[name] for name in ("method", "min_score", "model", "device", "backend")}
+    shared |= {"settings": settings(context), "top_k": given["top_k"] or 5}
+    if given["compiled"] and any(given[name] for name in ("classes", "index", "templates", "examples")):
+        raise UsageError("--classifier holds its own classes, index, templates and examples; leave those out")
+    if not given["compiled"] and given["classes"] is None:
+        raise UsageError("name the classes with --classes, or a compiled file with --classifier")
+    from ratta._classifier import Classifier
+
+    if given["compiled"]:
+        return Classifier.load(given["compiled"], **shared)
+    shared |= {"template": given["templates"] or DEFAULT_TEMPLATE, "examples": given["examples"]}
+    return Classifier(classes or given["classes"], given["index"], **shared)

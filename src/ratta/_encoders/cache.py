@@ -28,9 +28,11 @@ def cache_folder() -> Path:
 
 
 class EmbeddingCache:
-    def __init__(self, model: ModelIdentity) -> None:
+    def __init__(self, model: ModelIdentity, precision: str) -> None:
         name = hashlib.sha256(repr((model.fingerprint, model.preprocessing)).encode()).hexdigest()[:24]
-        self._path = cache_folder() / f"embeddings-1-{name}.sqlite"
+        self._path = (
+            cache_folder() / f"embeddings-1-{name}{'' if precision == 'fp32' else f'-{precision}'}.sqlite"
+        )
         self._dimension = model.dimension
         self._warned = False
 

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from ratta._encoders.cache import EmbeddingCache, Entry
+from ratta._encoders.device_crops import crops
 from ratta._encoders.identity import ModelIdentity
 from ratta._encoders.views import Views, plain_view, real_view
 from ratta._images import Picture
@@ -27,6 +28,7 @@ class Encoder(ABC):
     logit_scale: float
     logit_bias: float | None
     """The bias of a model that was trained with a sigmoid, as SigLIP was."""
+    precision: str = "fp32"
     can_pool: bool = False
     """Whether the vision tower ends in attention pooling, which gives views for almost nothing."""
 
@@ -47,17 +49,30 @@ class Encoder(ABC):
     def token_embedding(self) -> nn.Module:
         """The text tower's first layer, where prompt tuning puts its own vectors."""
 
+    def run_text(self, tokens: Tensor) -> Tensor:
+        """`text_tower` as fast as this encoder can run it, which gives up gradients."""
+        with self._narrow():
+            return self.text_tower(tokens)
+
+    def run_vision(self, pixels: Tensor) -> Tensor:
+        with self._narrow():
+            return self.vision_tower(pixels)
+
     def pooled_views(self, pixels: Tensor, views: Views) -> Tensor:
         """[images, 3, size, size] to [images, views, dim], if `can_pool`."""
         raise NotImplementedError
 
     @cached_property
     def cache(self) -> EmbeddingCache:
-        return EmbeddingCache(self.identity)
+        return EmbeddingCache(self.identity, self.precision)
+
+    @property
+    def crops_on_device(self) -> bool:
+        return self.device.type != "cpu"
 
     @property
     def batch_size(self) -> int:
-        return 8 if self.device.type == "cpu" else 64
+        return 8 if self.device.type == "cpu" else 128
 
     @torch.no_grad()
     def embed_texts(self, texts: Sequence[str]) -> tuple[Tensor, int]:
@@ -68,7 +83,7 @@ class Encoder(ABC):
         with progress("Encoding texts", len(missing), "text") as bar:
             for batch in batched(missing, 4 * self.batch_size):
                 tokens, cut = self.tokenize(batch)
-                vectors = _finish(self.text_tower(tokens.to(self.device))).numpy()
+                vectors = _finish(self.run_text(tokens.to(self.device))).numpy()
                 fresh = {text: Entry(vectors[at, None], cut[at]) for at, text in enumerate(batch)}
                 self.cache.put("text", fresh)
                 known |= fresh
@@ -83,11 +98,11 @@ class Encoder(ABC):
         if views.kind == "pooled" and views.count:
             plain = batched((plain_view(image, preprocessing) for image in images), self.batch_size)
             return torch.cat([_finish(self.pooled_views(self._pixels(batch), views)) for batch in plain])
+        if views.kind == "crops" and views.count and self.crops_on_device:
+            return torch.stack([self._embed_crops(image, views) for image in images])
         positions = range(1 + views.count)
         real = (real_view(image, preprocessing, views, at) for image in images for at in positions)
-        vectors = [
-            _finish(self.vision_tower(self._pixels(batch))) for batch in batched(real, self.batch_size)
-        ]
+        vectors = [_finish(self.run_vision(self._pixels(batch))) for batch in batched(real, self.batch_size)]
         return torch.cat(vectors).unflatten(0, (len(images), len(positions)))
 
     def cached(self, image_id: str | None, views: Views = PLAIN) -> Tensor | None:
@@ -109,11 +124,23 @@ class Encoder(ABC):
             self.cache.put(cache_kind(views), entries)
         return torch.stack([found[at] for at in known])
 
+    def _embed_crops(self, image: Image.Image, views: Views) -> Tensor:
+        preprocessing = self.identity.preprocessing
+        plain, whole = self._pixels([plain_view(image, preprocessing)]), self._pixels([image])[0]
+        pixels = torch.cat([plain, crops(whole, preprocessing.size, views)])
+        return torch.cat([_finish(self.run_vision(batch)) for batch in pixels.split(self.batch_size)])
+
+    def _narrow(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.float16, enabled=self.precision == "fp16")
+
     def _pixels(self, views: Sequence[Image.Image]) -> Tensor:
         preprocessing = self.identity.preprocessing
-        pixels = torch.from_numpy(np.stack([np.asarray(view) for view in views])).to(self.device) / 255
-        mean, std = pixels.new_tensor(preprocessing.mean), pixels.new_tensor(preprocessing.std)
-        return ((pixels - mean) / std).permute(0, 3, 1, 2).contiguous()
+        pixels = torch.from_numpy(np.stack([np.asarray(view) for view in views])).to(self.device)
+        pixels = pixels.permute(0, 3, 1, 2).contiguous() / 255
+        mean, std = (
+            pixels.new_tensor(each)[:, None, None] for each in (preprocessing.mean, preprocessing.std)
+        )
+        return (pixels - mean) / std
 
 
 def cache_kind(views: Views) -> str:

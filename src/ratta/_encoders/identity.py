@@ -2,8 +2,10 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+from ratta.errors import UsageError
 
 DEFAULT_MODEL = "google/siglip2-base-patch16-224"
 
@@ -28,8 +30,17 @@ class ModelIdentity:
     dimension: int
     preprocessing: Preprocessing
 
-    def gives_same_vectors(self, other: "ModelIdentity") -> bool:
-        return (self.fingerprint, self.preprocessing) == (other.fingerprint, other.preprocessing)
+    def check_against(self, recorded: "ModelIdentity", owner: str) -> None:
+        if (self.fingerprint, self.preprocessing) != (recorded.fingerprint, recorded.preprocessing):
+            cause = f"not {self.name}" if self.name != recorded.name else "whose files have changed since"
+            raise UsageError(f"{owner} was built with {recorded.name}, {cause}")
+
+
+def parse_model(model: dict) -> ModelIdentity:
+    """The inverse of `asdict`, after a trip through JSON."""
+    steps = model["preprocessing"]
+    preprocessing = Preprocessing(**steps | {"mean": tuple(steps["mean"]), "std": tuple(steps["std"])})
+    return replace(ModelIdentity(**model), preprocessing=preprocessing)
 
 
 def fingerprint(weight_files: Iterable[Path]) -> str:

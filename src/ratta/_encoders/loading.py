@@ -8,23 +8,39 @@ import torch
 from ratta._encoders import hub
 from ratta._encoders.encoder import Encoder
 from ratta._encoders.open_clip_models import PREFIX, OpenClipEncoder
+from ratta._encoders.openvino_graphs import best_precision
+from ratta._encoders.openvino_models import OpenVinoEncoder
+from ratta._encoders.runtime import Runtime
+from ratta._encoders.transformers_models import TransformersEncoder
 from ratta.errors import UsageError
 
 _LOCAL_OPEN_CLIP = f"{PREFIX}local-dir:"
 
 
-def load_encoder(name: str | os.PathLike[str], device: str = "auto", revision: str | None = None) -> Encoder:
-    name, chosen = os.fspath(name), choose_device(device)
+def load_encoder(
+    name: str | os.PathLike[str], runtime: Runtime | None = None, revision: str | None = None
+) -> Encoder:
+    name, runtime = os.fspath(name), runtime or Runtime()
+    wants_openvino = runtime.backend.startswith("openvino")
+    if wants_openvino and (runtime.device not in ("auto", "cpu") or name.startswith(PREFIX)):
+        raise UsageError("the OpenVINO back end runs transformers models, on the CPU")
+    device = choose_device("cpu" if wants_openvino else runtime.device)
     # A folder is recorded by its full path, so that an index opens from any working directory.
     if name.startswith(_LOCAL_OPEN_CLIP):
         name = _LOCAL_OPEN_CLIP + str(Path(name.removeprefix(_LOCAL_OPEN_CLIP)).expanduser().resolve())
     if name.startswith(PREFIX):
-        return OpenClipEncoder(name, chosen)
-    folder, revision = hub.locate(name, revision)
-
-    from ratta._encoders.transformers_models import TransformersEncoder  # Slow, so after the checks.
-
-    return TransformersEncoder(name if revision else str(folder.resolve()), folder, revision, chosen)
+        encoder: Encoder = OpenClipEncoder(name, device)
+    else:
+        folder, revision = hub.locate(name, revision)
+        name = name if revision else str(folder.resolve())
+        if device.type == "cpu" and runtime.backend != "torch":
+            return OpenVinoEncoder(
+                name, folder, revision, runtime.backend.partition("-")[2] or best_precision()
+            )
+        encoder = TransformersEncoder(name, folder, revision, device)
+    if device.type != "cpu" and runtime.backend == "auto":
+        encoder.precision = "fp16"
+    return encoder
 
 
 def choose_device(name: str) -> torch.device:

@@ -1,51 +1,74 @@
 """CLIP, SigLIP and SigLIP2 through transformers."""
 
+import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
 from torch import Tensor, nn
 
 from ratta._encoders import hub
+from ratta._encoders.cache import cache_folder
 from ratta._encoders.encoder import Encoder
-from ratta._encoders.identity import ModelIdentity, Preprocessing, fingerprint
+from ratta._encoders.identity import ModelIdentity, Preprocessing, fingerprint, parse_model
 from ratta._encoders.pooling import pool_windows
 from ratta._encoders.views import Views, window_overlaps
+from ratta._files import write_bytes
 from ratta.errors import RattaError, first_line
 
 
 class TransformersEncoder(Encoder):
+    """Importing transformers takes seconds, so that waits until the model itself is needed."""
+
+    _pads_texts = False
+
     def __init__(self, name: str, folder: Path, revision: str | None, device: torch.device) -> None:
-        self._folder, self.device = folder, device
-        with _loading(name):
+        self._name, self._folder, self.device = name, folder, device
+        with _explaining(name):
+            weights = fingerprint(hub.weight_files(folder))
+            self._key = fingerprint(folder.glob("*config.json"))[:12] + weights[:20]
+        facts = self._facts(weights)
+        self.identity = parse_model(facts["identity"] | {"name": name, "revision": revision})
+        self.logit_scale, self.logit_bias = facts["logit_scale"], facts["logit_bias"]
+        self.can_pool = self.logit_bias is not None
+
+    def _facts(self, weights: str) -> dict[str, Any]:
+        path = cache_folder() / "models" / f"{self._key}.json"
+        with suppress(OSError, ValueError):
+            return json.loads(path.read_bytes())
+        model, config = self._model, self._model.config
+        with _loading(self._name) as transformers:
+            processor = transformers.AutoImageProcessor.from_pretrained(self._folder, trust_remote_code=False)
+        is_clip = config.model_type == "clip"
+        dimension = config.projection_dim if is_clip else config.vision_config.hidden_size
+        facts = {
+            "identity": asdict(
+                ModelIdentity("", None, weights, dimension, _preprocessing(config, processor))
+            ),
+            "logit_scale": float(model.logit_scale.exp()),
+            "logit_bias": None if is_clip else float(model.logit_bias),
+        }
+        with suppress(OSError):
+            write_bytes(path, json.dumps(facts).encode())
+        return facts
+
+    @cached_property
+    def _model(self) -> Any:
+        with _loading(self._name) as transformers:
             model, report = transformers.AutoModel.from_pretrained(
-                folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+                self._folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
             )
             if report["missing_keys"]:  # transformers would carry on with random weights.
                 raise ValueError(f"its weights lack {sorted(report['missing_keys'])[0]}")
-            processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
-        self._model = model.eval().requires_grad_(False).to(device)
-        config = model.config
-        self._is_clip = config.model_type == "clip"
-        self.can_pool = not self._is_clip
-        self.logit_scale = float(model.logit_scale.exp())
-        self.logit_bias = None if self._is_clip else float(model.logit_bias)
-        self.identity = ModelIdentity(
-            name=name,
-            revision=revision,
-            fingerprint=fingerprint(hub.weight_files(folder)),
-            dimension=config.projection_dim if self._is_clip else config.vision_config.hidden_size,
-            preprocessing=_preprocessing(config, processor),
-        )
+        return model.eval().requires_grad_(False).to(self.device)
 
     @cached_property
     def _tokenizer(self) -> Any:
-        # This takes seconds, and a run whose texts are all cached never needs it.
-        with _loading(self.identity.name):
+        with _loading(self._name) as transformers:
             return transformers.AutoTokenizer.from_pretrained(self._folder, trust_remote_code=False)
 
     @property
@@ -58,7 +81,7 @@ class TransformersEncoder(Encoder):
         length = self._model.config.text_config.max_position_embeddings
         tokens = self._tokenizer(
             lowered,
-            padding="longest" if self._is_clip else "max_length",
+            padding="max_length" if self.logit_bias is not None or self._pads_texts else "longest",
             padding_side="right",
             truncation=True,
             max_length=length,
@@ -74,10 +97,13 @@ class TransformersEncoder(Encoder):
         return self._model.get_image_features(**self._vision_inputs(pixels)).pooler_output
 
     def pooled_views(self, pixels: Tensor, views: Views) -> Tensor:
-        tower = self._model.vision_model
-        tokens = tower(**self._vision_inputs(pixels)).last_hidden_state
+        tokens = self._patch_tokens(pixels).float()
         overlaps = window_overlaps(views, grid=round(tokens.shape[1] ** 0.5))
-        return pool_windows(tower.head, tokens, torch.from_numpy(overlaps).to(tokens))
+        return pool_windows(self._model.vision_model.head, tokens, torch.from_numpy(overlaps).to(tokens))
+
+    def _patch_tokens(self, pixels: Tensor) -> Tensor:
+        with self._narrow():
+            return self._model.vision_model(**self._vision_inputs(pixels)).last_hidden_state
 
     def _vision_inputs(self, pixels: Tensor) -> dict[str, Tensor]:
         if self._model.config.model_type != "siglip2":
@@ -109,17 +135,26 @@ def _preprocessing(config: Any, processor: Any) -> Preprocessing:
 
 
 @contextmanager
-def _loading(name: str) -> Iterator[None]:
-    """Hush transformers, whose warnings about stock models no user can act on."""
+def _loading(name: str) -> Iterator[Any]:
+    """transformers, hushed: no user can act on its warnings about stock models."""
+    import transformers
+
     logging = transformers.utils.logging
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        yield
-    except Exception as error:
-        raise RattaError(f"the model {name} cannot be loaded: {first_line(error)}") from error
+        with _explaining(name):
+            yield transformers
     finally:
         logging.set_verbosity(verbosity)
         if bars:
             logging.enable_progress_bar()
+
+
+@contextmanager
+def _explaining(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise RattaError(f"the model {name} cannot be loaded: {first_line(error)}") from error

@@ -46,11 +46,17 @@ def plain_view(image: Image.Image, preprocessing: Preprocessing) -> Image.Image:
 def real_view(image: Image.Image, preprocessing: Preprocessing, views: Views, position: int) -> Image.Image:
     if position == 0:
         return plain_view(image, preprocessing)
-    random = np.random.default_rng([views.seed, position])
-    flip = random.random() < 0.5
-    view = image.resize((preprocessing.size,) * 2, Image.Resampling.BILINEAR, random_box(*image.size, random))
+    box, flip, random = random_crop(*image.size, views.seed, position)
+    view = image.resize((preprocessing.size,) * 2, Image.Resampling.BILINEAR, box)
     view = view.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if flip else view
     return augmix(view, random) if views.kind == "augmix" else view
+
+
+def random_crop(width: int, height: int, seed: int, position: int) -> tuple[Box, bool, np.random.Generator]:
+    """A view's box, whether it is flipped, and the generator for whatever else it draws."""
+    random = np.random.default_rng([seed, position])
+    flip = bool(random.random() < 0.5)
+    return random_box(width, height, random), flip, random
 
 
 def random_box(width: int, height: int, random: np.random.Generator) -> Box:

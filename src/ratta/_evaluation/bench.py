@@ -22,7 +22,7 @@ from ratta._methods import MethodMaker
 from ratta._methods.interface import Answer, Method, Query
 from ratta._methods.maths import best
 from ratta._methods.task import Task
-from ratta._queries import encode
+from ratta._queries import Encoded
 from ratta._settings import Settings
 from ratta._setup import Setup
 from ratta._work import counted, log, progress
@@ -101,10 +101,11 @@ class Bench:
             "in_index": self._overlap(),
             "notes": self.notes,
             "run": {
-                "versions": {name: version(name) for name in ("ratta", "torch", "transformers")},
+                "versions": {name: version(name) for name in ("ratta", "torch", "transformers", "openvino")},
                 "model": identity.name,
                 "model_revision": identity.revision,
                 "model_fingerprint": identity.fingerprint,
+                "precision": setup.encoder.precision,
                 "machine": describe_machine(setup.encoder.device),
                 "classes": len(setup.classes),
                 "classes_sha256": _hash(setup.classes),
@@ -119,14 +120,15 @@ class Bench:
 
     def _overlap(self) -> dict[str, int]:
         database = self.setup.database
-        others = [
-            query.views[0] for query in self._plain if database._own_row(query.id, query.views[0]) is None
-        ]
-        near = database.nearest(torch.stack(others), 1).scores > NEAR_COPY if others else torch.zeros(0)
-        return {"copies": len(self._plain) - len(others), "near_copies": int(near.sum())}
+        scores, rows = database.nearest(torch.cat([query.views for query in self._plain]), 1)
+        database._hold(rows)
+        copies = torch.tensor(
+            [database._own_row(query.id, query.views[0]) is not None for query in self._plain]
+        )
+        return {"copies": int(copies.sum()), "near_copies": int((scores[~copies] > NEAR_COPY).sum())}
 
-    def _encode(self, files: Iterable[str], views: Views) -> Iterator[Any]:
-        return encode(files, self.setup.encoder, views, keep=True)
+    def _encode(self, files: Iterable[str], views: Views) -> Iterator[Encoded]:
+        return self.setup.encode(files, views, keep=True)
 
     def _timed_queries(self, views: Views, seconds: dict[str, float]) -> Iterator[Query]:
         if not views.count:

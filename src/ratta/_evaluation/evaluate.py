@@ -35,6 +35,7 @@ def evaluate(
     model: PathInput | None = None,
     device: str | None = None,
     examples: PathInput | None = None,
+    backend: str | None = None,
 ) -> Evaluation:
     """Measure methods on labelled images. With `root`, `data` is the name of a benchmark under it.
 
@@ -42,7 +43,9 @@ def evaluate(
     """
     makers, reference = choose_methods(methods, reference)
     settings = settings or default_settings(data, root)
-    bench = open_bench(data, classes, index, template, settings, limit, root, model, device, examples)
+    bench = open_bench(
+        data, classes, index, template, settings, limit, root, model, device, examples, backend
+    )
     return compare(bench, makers, reference)
 
 
@@ -87,6 +90,7 @@ def open_bench(
     model: PathInput | None = None,
     device: str | None = None,
     examples: PathInput | None = None,
+    backend: str | None = None,
 ) -> Bench:
     if limit is not None and limit < 1:
         raise UsageError(f"the limit must be at least 1, not {limit}")
@@ -101,5 +105,5 @@ def open_bench(
         labelled = read_labelled(data, described)
     else:
         raise UsageError(f"no such file or folder: {os.fspath(data)} (a benchmark's name needs --root)")
-    setup = Setup(labelled.classes, index, template or DEFAULT_TEMPLATE, model, device, examples)
+    setup = Setup(labelled.classes, index, template or DEFAULT_TEMPLATE, model, device, examples, backend)
     return Bench(labelled, setup, settings, limit)

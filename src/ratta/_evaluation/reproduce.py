@@ -36,6 +36,7 @@ class Reproduction:
     settings: Settings
     limit: int | None
     device: str
+    backend: str
 
     def run(self, sets: Sequence[str], methods: Sequence[str]) -> Iterator[tuple[str, dict[str, Any]]]:
         """Each benchmark's title and `eval` summary, with a `published` figure for each method."""
@@ -45,7 +46,7 @@ class Reproduction:
         inputs = [(each, *self._inputs(each)) for each in (map(find_benchmark, sets) if sets else BENCHMARKS)]
         for benchmark, data, index in inputs:
             settings = replace(self.settings, percentile=benchmark.percentile, regime=benchmark.regime)
-            setup = Setup(data.classes, index, benchmark.template, None, self.device)
+            setup = Setup(data.classes, index, benchmark.template, None, self.device, backend=self.backend)
             bench, outcomes = Bench(data, setup, settings, self.limit), {}
             for name, make in makers.items():
                 task = setup.task(settings)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ratta._encoders.identity import DEFAULT_MODEL, ModelIdentity
+from ratta._encoders.runtime import Runtime
 from ratta._folders import ImageFiles, PathInput, is_hidden
 from ratta._images import ImageInput, decode
 from ratta._index import manifest
@@ -23,29 +24,37 @@ if TYPE_CHECKING:
 class Index:
     """A folder that holds the vectors and thumbnails of unlabelled images. Get one from `Index.open`."""
 
-    def __init__(self, path: Path, identity: ModelIdentity, device: str, encoder: "Encoder | None") -> None:
+    def __init__(
+        self, path: Path, identity: ModelIdentity, runtime: Runtime, encoder: "Encoder | None"
+    ) -> None:
         self.path = path
-        self._identity, self._device, self._loaded = identity, device, encoder
+        self._identity, self._runtime, self._loaded = identity, runtime, encoder
         self._store = Store(path, identity.dimension)
 
     @classmethod
     def open(
-        cls, path: PathInput, *, create: bool = False, model: PathInput | None = None, device: str = "auto"
+        cls,
+        path: PathInput,
+        *,
+        create: bool = False,
+        model: PathInput | None = None,
+        device: str = "auto",
+        backend: str = "auto",
     ) -> "Index":
         """Open an index, or with `create` make it if it is not there.
 
         `model` chooses the model of a new index. For an existing one it must give the same vectors,
         and serves to say where a model's folder has moved.
         """
-        folder = Path(path).expanduser()
+        folder, runtime = Path(path).expanduser(), Runtime(device, backend)
         if not _is_unicode(str(folder.absolute())):
             raise UsageError(f"the path of an index must be valid UTF-8, and {folder.absolute()} is not")
         encoder = None
         if create and not (folder / manifest.FILE_NAME).exists():
-            encoder = _create(folder, model or DEFAULT_MODEL, device)
-        index = cls(folder, manifest.read_manifest(folder), device, None)
+            encoder = _create(folder, model or DEFAULT_MODEL, runtime)
+        index = cls(folder, manifest.read_manifest(folder), runtime, None)
         if encoder is None and model is not None and os.fspath(model) != index.model:
-            encoder = _load(model, device)
+            encoder = _load(model, runtime)
         if encoder is not None:
             index._loaded = index._checked(encoder)
         return index
@@ -131,28 +140,25 @@ class Index:
 
     def _encoder(self) -> "Encoder":
         if self._loaded is None:
-            self._loaded = self._checked(_load(self.model, self._device, self._identity.revision))
+            self._loaded = self._checked(_load(self.model, self._runtime, self._identity.revision))
         return self._loaded
 
     def _checked(self, encoder: "Encoder") -> "Encoder":
-        if not encoder.identity.gives_same_vectors(self._identity):
-            other = encoder.identity.name
-            cause = f"not {other}" if other != self.model else "whose files have changed since"
-            raise UsageError(f"the index {self.path} was built with {self.model}, {cause}")
+        encoder.identity.check_against(self._identity, f"the index {self.path}")
         return encoder
 
 
-def _create(folder: Path, model: PathInput, device: str) -> "Encoder":
+def _create(folder: Path, model: PathInput, runtime: Runtime) -> "Encoder":
     ours = (LOCK_FILE, manifest.FILE_NAME)
     if folder.is_file() or any(
         not is_hidden(item.name) and item.name not in ours for item in folder.glob("*")
     ):
         if (folder / manifest.FILE_NAME).exists():  # Another process has just made it.
-            return _load(model, device)
+            return _load(model, runtime)
         raise UsageError(
             f"{folder} exists and is not a ratta index; name a new or empty folder for the index"
         )
-    encoder = _load(model, device)
+    encoder = _load(model, runtime)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with sole_writer(folder):
@@ -163,10 +169,10 @@ def _create(folder: Path, model: PathInput, device: str) -> "Encoder":
     return encoder
 
 
-def _load(model: PathInput, device: str, revision: str | None = None) -> "Encoder":
+def _load(model: PathInput, runtime: Runtime, revision: str | None = None) -> "Encoder":
     from ratta._encoders.loading import load_encoder  # It loads torch, which most of `Index` does without.
 
-    return load_encoder(model, device, revision)
+    return load_encoder(model, runtime, revision)
 
 
 def _listed(paths: PathInput | Iterable[PathInput]) -> list[PathInput]:

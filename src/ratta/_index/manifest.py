@@ -1,10 +1,10 @@
 """The small JSON file that makes a folder an index, and says which model filled it."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
-from ratta._encoders.identity import ModelIdentity, Preprocessing
+from ratta._encoders.identity import ModelIdentity, parse_model
 from ratta._files import replace_on_success
 from ratta.errors import RattaError, UsageError, first_line
 
@@ -28,13 +28,6 @@ def read_manifest(folder: Path) -> ModelIdentity:
         return parse_model(content["model"])
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise RattaError(f"{path} cannot be read ({first_line(error)})") from None
-
-
-def parse_model(model: dict) -> ModelIdentity:
-    """The inverse of `asdict`, after a trip through JSON."""
-    steps = model["preprocessing"]
-    preprocessing = Preprocessing(**steps | {"mean": tuple(steps["mean"]), "std": tuple(steps["std"])})
-    return replace(ModelIdentity(**model), preprocessing=preprocessing)
 
 
 def write_manifest(folder: Path, model: ModelIdentity) -> None:

@@ -8,10 +8,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-import lancedb
 import pyarrow as pa
 from filelock import FileLock, Timeout
-from lancedb.index import BTree
 
 from ratta._work import batched, log
 from ratta.errors import RattaError, first_line
@@ -21,6 +19,7 @@ LOCK_FILE = "writer.lock"
 ID = re.compile(r"[0-9a-f]{64}")
 _FOOTER = b"LANC"
 _FRAGMENTS_BEFORE_COMPACTING = 64
+_ROWS_BEFORE_INDEXING = 20_000
 # A reader holds on to the version that it opened, so replaced files are kept for a while.
 _KEEP_OLD_VERSIONS = timedelta(days=1)
 
@@ -65,15 +64,28 @@ class Store:
             with self.explaining("read"):
                 yield from table.search().select(list(columns)).limit(None).to_batches(8192)
 
-    def find(self, ids: Sequence[str], column: str) -> dict[str, Any]:
+    def find(self, ids: Sequence[str], column: str, table: Any = None) -> dict[str, Any]:
         """One column of those of `ids` that the index holds."""
-        table = self.latest()
+        table = self.latest() if table is None else table
         found: dict[str, Any] = {}
         for some in batched(ids if table is not None else [], 512):
             with self.explaining("read"):
                 rows = table.search().where(_among(some)).select(["id", column]).limit(None).to_arrow()
             found |= dict(zip(rows["id"].to_pylist(), rows[column].to_pylist(), strict=True))
         return found
+
+    def take(self, table: Any, rows: list[int], columns: list[str]) -> pa.Table:
+        """By position in the order of `scan`. `rows` are sorted and distinct."""
+        with self.explaining("read"):
+            return table.take_offsets(rows).select([*columns, "_rowoffset"]).to_arrow().sort_by("_rowoffset")
+
+    def version(self, table: Any) -> str:
+        """Differs after any change, and for an index that was deleted and made again."""
+        with self.explaining("read"):
+            made = next(
+                each["timestamp"] for each in table.list_versions() if each["version"] == table.version
+            )
+        return f"{table.uri} {table.version} {made.isoformat()}"
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -102,13 +114,17 @@ class Store:
 
     def tidy(self) -> None:
         """Merge the small files that many commits leave, and keep the look-up by id quick."""
-        table = self.latest()
-        if table is None or table.stats()["fragment_stats"]["num_fragments"] < _FRAGMENTS_BEFORE_COMPACTING:
+        from lancedb.index import BTree
+
+        if (table := self.latest()) is None:
             return
-        with self._committing():
-            if not table.list_indices():
+        if table.count_rows() > _ROWS_BEFORE_INDEXING and not table.list_indices():
+            with self._committing():
                 table.create_index("id", config=BTree())
-            table.optimize(cleanup_older_than=_KEEP_OLD_VERSIONS)
+        fragments = table.stats()["fragment_stats"]
+        if fragments["num_small_fragments"] >= _FRAGMENTS_BEFORE_COMPACTING:
+            with self._committing():
+                table.optimize(cleanup_older_than=_KEEP_OLD_VERSIONS)
 
     @contextmanager
     def explaining(self, verb: str) -> Iterator[None]:
@@ -132,6 +148,8 @@ class Store:
             self._synced = present
 
     def _connect(self) -> Any:
+        import lancedb  # Slow to load, and a compiled classifier does without it.
+
         return lancedb.connect(self.folder.absolute())
 
     def _manifests(self) -> list[Path]:

@@ -1,6 +1,6 @@
 """The methods by name. Each module loads torch, so it is imported only when its method is used."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -33,12 +33,18 @@ _HOMES = {
     "ratta-plus": "plus.RattaPlus",
 }
 NAMES = tuple(_HOMES)
+COMPILED = ("ratta-plus", "ratta", "text", "zero-shot")
 
 
 def check_name(name: str) -> str:
     if name not in _HOMES:
         raise UsageError(f"unknown method {name!r}; choose from {', '.join(NAMES)}")
     return name
+
+
+def check_compilable(names: Sequence[str]) -> None:
+    if not names or not set(names) <= set(COMPILED):
+        raise UsageError(f"the methods that can be compiled are {', '.join(COMPILED)}")
 
 
 def maker(method: str | MethodMaker | None) -> MethodMaker:

@@ -31,7 +31,14 @@ class RattaPlus(Linear):
         self.recipe, self.database = recipe, task.database
         self.texts, self.text_vectors = task.descriptions, task.embed(task.descriptions)
         (self.anything,) = task.embed([ANYTHING])
-        self.pool = build_pool(self.scale * self.class_vectors, self.database, task._examples, recipe)
+        weights, examples = self.scale * self.class_vectors, task._examples
+
+        def build() -> dict[str, Tensor]:
+            pool = build_pool(weights, self.database, examples, recipe)
+            return {**vars(pool), "shown": pool.rows} if pool else {}
+
+        state = task._prepared("ratta-plus", build, [weights, examples.vectors, examples.labels], recipe)
+        self.pool = Pool(**{name: each for name, each in state.items() if name != "shown"}) if state else None
         if not len(self.database):
             source = "the texts and the examples" if self.pool else "the texts alone"
             task.note(f"There are no indexed images to retrieve, so the answers come from {source}.")

@@ -112,15 +112,16 @@ def _example_clusters(images: Tensor, labels: Tensor, classes: int) -> Clusters:
 
 
 def _retrieve(weights: Tensor, database: Database, examples: Examples, recipe: Recipe) -> Tensor:
-    logits, found = database.nearest(weights, recipe.retrieved)
-    rows = found.unique()
+    scores, found = database.nearest(torch.cat([weights, examples.vectors]), recipe.retrieved)
+    logits, rows = scores[: len(weights)], found[: len(weights)].unique()
     if not len(rows):
         return rows
     best = torch.cat([(database.vectors(some) @ weights.T).max(1).values for some in rows.split(4096)])
     rows = rows[steps.is_relevant(best, logits[:, :5], recipe.clutter)]
     if not len(examples.labels):
         return rows
-    rows = torch.cat([rows, database.nearest(examples.vectors, NEAR_AN_EXAMPLE).rows.flatten()]).unique()
+    rows = torch.cat([rows, found[len(weights) :, :NEAR_AN_EXAMPLE].flatten()]).unique()
+    database._hold(rows)
     # An example that is also in the index counts once, with its label.
     twins = {
         database._own_row(key, vector)

@@ -1,13 +1,17 @@
 """`ratta`: RA-TTA as published."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from ratta._encoders.views import Views
-from ratta._index.database import Neighbours
+from ratta._index.search import Neighbours
+from ratta._methods import candidates
 from ratta._methods import ra_tta_steps as steps
 from ratta._methods.interface import Answer, Query, Support
 from ratta._methods.maths import best, unit
@@ -19,6 +23,14 @@ _PAPER_CROPS = 100
 _POOLED_VIEWS = 24
 _FAST_CROPS = 4
 _NO_GROUP = "No class had enough of the best descriptions, so the first answer stands."
+UNPROVED = "Without the index, the retrieved images could not be proved the nearest."
+
+
+class Transport(NamedTuple):
+    costs: Tensor
+    """[views, neighbours]."""
+    sources: Tensor
+    targets: Tensor
 
 
 @dataclass(frozen=True)
@@ -47,6 +59,14 @@ class RaTta(Linear):
         self.settings, self.database = task.settings, task.database
         self.bank = description_bank(task)
         sizes = self.bank.labels.bincount()
+        self._on_device = self.bank.vectors.to(self.database._device)
+        self._starts = sizes.cumsum(0) - sizes
+        depth = candidates.depth_for(len(self.database), len(self.bank.labels), self.settings.neighbours)
+        build = partial(
+            candidates.gather, list(self.bank.vectors.split(sizes.tolist())), self.database, depth
+        )
+        gathered = task._prepared("ratta", build, [self.bank.vectors, sizes], depth)
+        self.candidates = candidates.by_class(gathered, sizes)
         # Without the cap, a user with few descriptions would never get an adaptation.
         self.needed = sizes.clamp(max=min(self.settings.min_group, self.settings.top_descriptions))
         if few := int((sizes < self.settings.min_group).sum()):
@@ -66,57 +86,74 @@ class RaTta(Linear):
     def answer(self, query: Query) -> Answer:
         initial = self.logits(query.views[0]).softmax(-1)  # Eq. 1
         chosen = self.choose(query)
-        groups = self.groups(chosen)
-        found = self.retrieve(query, groups) if groups else {}
+        groups = steps.surviving_groups(chosen, self.bank.labels, self.needed)
+        found, proved = self.retrieve(query, groups)
         if not found:
             label = int(initial.argmax())
             support = Support(label, self._texts(chosen[self.bank.labels[chosen] == label]))
             return Answer(initial, initial, (support,), () if groups else (_NO_GROUP,))
-        distances = {label: self.distance(query, groups, label, near.rows) for label, near in found.items()}
+        problems = [self.transport(query, groups, label, near) for label, near in found.items()]
+        distances = dict(zip(found, self._solve(problems), strict=True))
         fused = steps.fuse(initial, steps.retrieval_prediction(distances, len(initial), self.scale))
         evidence = (
             Support(label, self._texts(groups.get(label)), tuple(rows.tolist()), tuple(scores.tolist()))
             for label, (scores, rows) in found.items()
         )
-        return Answer(fused, initial, tuple(evidence))
+        return Answer(fused, initial, tuple(evidence), () if proved else (UNPROVED,))
 
     def choose(self, query: Query) -> Tensor:
         """Eq. 4. The descriptions that fit the image best."""
-        scores = steps.description_scores(query.views, self.bank.vectors, self.settings.percentile)
-        return best(scores, self.settings.top_descriptions)
+        views = query.views.to(self._on_device.device)
+        scores = steps.description_scores(views, self._on_device, self.settings.percentile)
+        return best(scores, self.settings.top_descriptions).cpu()
 
-    def groups(self, chosen: Tensor) -> dict[int, Tensor]:
-        return steps.surviving_groups(chosen, self.bank.labels, self.needed)
+    def retrieve(self, query: Query, groups: dict[int, Tensor]) -> tuple[dict[int, Neighbours], bool]:
+        """Eq. 5. The images nearest to each group's prototype, and whether they surely are."""
+        own, found, all_proved = self.database._own_row(query.id, query.views[0]), {}, True
+        for label, group in groups.items():
+            mean = self.bank.vectors[group].mean(0)
+            near, proved = self.candidates[label].search(
+                group - self._starts[label], self.settings.neighbours, own
+            )
+            if proved or not self.database._searchable:
+                found[label], all_proved = (
+                    Neighbours(near.scores / mean.norm(), near.rows),
+                    all_proved and proved,
+                )
+            else:
+                found[label] = self.nearest_others(query, unit(mean))
+        return {label: near for label, near in found.items() if len(near.rows)}, all_proved
 
-    def retrieve(self, query: Query, groups: dict[int, Tensor]) -> dict[int, Neighbours]:
-        """Eq. 5. The images nearest to each group's prototype."""
-        prototypes = torch.stack([self.prototype(group) for group in groups.values()])
-        found = self.nearest_others(query, prototypes)
-        return {label: near for label, near in zip(groups, found, strict=True) if len(near.rows)}
-
-    def distance(self, query: Query, groups: dict[int, Tensor], label: int, rows: Tensor) -> float:
-        neighbours, prototype = self.database.vectors(rows), self.prototype(groups[label])
-        return self.transport(
-            steps.semantic_gaps(query.views, neighbours, prototype),
-            steps.importance(query.views, self.prototype(torch.cat(list(groups.values()))), self.scale),
-            steps.importance(neighbours, prototype, self.scale),
+    def transport(self, query: Query, groups: dict[int, Tensor], label: int, near: Neighbours) -> Transport:
+        own, shared = self.prototype(groups[label]), self.prototype(torch.cat(list(groups.values())))
+        return Transport(
+            steps.semantic_gaps(query.views @ own, near.scores),
+            steps.importance(query.views @ shared, self.scale),
+            steps.importance(near.scores, self.scale),
         )
-
-    def transport(self, costs: Tensor, sources: Tensor, targets: Tensor) -> float:
-        solver = self.settings.regularisation, self.settings.iterations, self.settings.tolerance
-        return steps.transport_cost(costs, sources, targets, *solver)
 
     def prototype(self, group: Tensor) -> Tensor:
         return unit(self.bank.vectors[group].mean(0))
 
-    def nearest_others(self, query: Query, targets: Tensor) -> list[Neighbours]:
-        """K_S images for each of `targets` [targets, dim], never the query's own."""
-        own, count = self.database._own_row(query.id, query.views[0]), self.settings.neighbours
-        scores, rows = self.database.nearest(targets, count + 1)
+    def nearest_others(self, query: Query, target: Tensor) -> Neighbours:
+        """K_S images for `target` [dim] from the whole database, never the query's own."""
+        count = self.settings.neighbours
+        (scores,), (rows,) = self.database.nearest(target[None], count + 1)
+        self.database._hold(rows)
+        own = self.database._own_row(query.id, query.views[0])
         others = rows != (-1 if own is None else own)
-        return [
-            Neighbours(scores[at][keep][:count], rows[at][keep][:count]) for at, keep in enumerate(others)
-        ]
+        return Neighbours(scores[others][:count], rows[others][:count])
+
+    def _solve(self, problems: list[Transport]) -> list[float]:
+        """All groups at once. One with fewer neighbours is padded with some that weigh nothing."""
+        costs = pad_sequence([each.costs.T for each in problems], batch_first=True).mT
+        targets = pad_sequence([each.targets for each in problems], batch_first=True)
+        sources = torch.stack([each.sources for each in problems])
+        solver = self.settings.regularisation, self.settings.iterations, self.settings.tolerance
+        device = self._on_device.device
+        return steps.transport_costs(
+            costs.to(device), sources.to(device), targets.to(device), *solver
+        ).tolist()
 
     def _texts(self, group: Tensor | None) -> tuple[str, ...]:
         return () if group is None else tuple(dict.fromkeys(self.bank.texts[at] for at in group.tolist()))

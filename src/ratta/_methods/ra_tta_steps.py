@@ -23,29 +23,37 @@ def surviving_groups(chosen: Tensor, labels: Tensor, needed: Tensor) -> dict[int
     return {label: group for label, group in groups.items() if len(group) >= needed[label]}
 
 
-def semantic_gaps(views: Tensor, neighbours: Tensor, prototype: Tensor) -> Tensor:
-    """Eq. 6 and 7. [views, neighbours]: how differently two images fit a class's `prototype` [dim]."""
-    return ((views @ prototype)[:, None] - (neighbours @ prototype)[None, :]).abs()
+def semantic_gaps(view_fits: Tensor, neighbour_fits: Tensor) -> Tensor:
+    """Eq. 6 and 7. [views, neighbours], from the cosines of each with a class's prototype."""
+    return (view_fits[:, None] - neighbour_fits[None, :]).abs()
 
 
-def importance(images: Tensor, prototype: Tensor, scale: float) -> Tensor:
-    """The weights U and V of Eq. 8. [images, dim] to [images]."""
-    return (scale * images @ prototype).softmax(0)
+def importance(fits: Tensor, scale: float) -> Tensor:
+    """The weights U and V of Eq. 8, from the images' cosines with a prototype."""
+    return (scale * fits).softmax(0)
 
 
-def transport_cost(
+def transport_costs(
     costs: Tensor, sources: Tensor, targets: Tensor, regularisation: float, iterations: int, tolerance: float
-) -> float:
-    """Eq. 8. The cost of Sinkhorn's plan from `sources` [views] to `targets` [neighbours]."""
-    import ot  # Slow to load, and needed by this method alone.
+) -> Tensor:
+    """Eq. 8. [groups]: the cost of Sinkhorn's plan from [groups, views] to [groups, neighbours].
 
-    costs_, sources_, targets_ = (each.double().numpy() for each in (costs, sources, targets))
-    # The solver divides by the weights, and a softmax can round one to zero.
-    sources_, targets_ = sources_.clip(1e-30), targets_.clip(1e-30)
-    plan = ot.sinkhorn(
-        sources_, targets_, costs_, regularisation, numItermax=iterations, stopThr=tolerance, warn=False
-    )
-    return float((plan * costs_).sum())
+    The published figures come from POT's `sinkhorn`, which mostly stops long before it converges. So each
+    group takes exactly its steps: columns first, and a check of the columns at every tenth.
+    """
+    costs, sources, targets = costs.double(), sources.double(), targets.double()
+    kernel = (-costs / regularisation).exp()
+    rows, columns = torch.ones_like(sources) / sources.shape[1], torch.ones_like(targets)
+    running = torch.ones_like(sources[:, :1], dtype=torch.bool)
+    for step in range(iterations):
+        columns = torch.where(running, targets / (rows[:, :, None] * kernel).sum(1), columns)
+        rows = torch.where(running, sources / (kernel * columns[:, None, :]).sum(2), rows)
+        if step % 10 == 0:
+            error = (rows[:, :, None] * kernel).sum(1) * columns - targets
+            running &= error.norm(dim=1, keepdim=True) >= tolerance
+            if not running.any():
+                break
+    return (rows[:, :, None] * kernel * columns[:, None, :] * costs).sum((1, 2))
 
 
 def retrieval_prediction(distances: dict[int, float], classes: int, scale: float) -> Tensor:

@@ -8,11 +8,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ratta import __version__
 from ratta._classes import Classes
 from ratta._encoders.encoder import Encoder
 from ratta._index.database import Database
 from ratta._prompts import BUILT_IN_TEMPLATES, fill
 from ratta._settings import Settings
+from ratta._tensor_files import Tensors, cached, digest
 from ratta._work import counted
 
 
@@ -43,6 +45,10 @@ class Task:
         self.logit_scale: float = encoder.logit_scale
         self._classes, self._encoder, self._database = classes, encoder, database
         self._given_examples = examples
+        self._states: dict[str, Tensors] = {}
+        """What each method worked out from the database, to be saved or as it was loaded."""
+        self._texts: dict[str, Tensor] | None = None
+        """If not None, every embedded text is kept here, and looked up here first."""
         self._notes: dict[str, None] = {}
         if len(classes) == 1:
             self.note("There is one class, so every image gets it.")
@@ -83,7 +89,25 @@ class Task:
 
     def embed(self, texts: Sequence[Sequence[str]]) -> list[Tensor]:
         """A list of texts for each class, to unit vectors [texts, dim] for each class."""
-        vectors, cut = self._encoder.embed_texts(list(chain.from_iterable(texts)))
-        if cut:
-            self.note(f"Cut {counted(cut, 'text')} to the length that the model can read.")
-        return list(torch.split(vectors, [len(some) for some in texts]))
+        every, known = list(chain.from_iterable(texts)), {} if self._texts is None else self._texts
+        if missing := [text for text in every if text not in known]:
+            vectors, cut = self._encoder.embed_texts(missing)
+            known |= zip(missing, vectors, strict=True)
+            if cut:
+                self.note(f"Cut {counted(cut, 'text')} to the length that the model can read.")
+        return list(torch.stack([known[text] for text in every]).split([len(some) for some in texts]))
+
+    def _prepared(
+        self, method: str, build: Callable[[], Tensors], inputs: list[Tensor], *others: object
+    ) -> Tensors:
+        """`build`'s result, which depends on the database and the inputs alone.
+
+        It holds the `rows` that the method may cite, and those likely to be `shown`, or is empty.
+        """
+        database = self.database
+        if database._searchable:
+            key = digest(inputs, __version__, method, database._version, *others)
+            self._states[method] = cached(key, build) if database._version else build()
+        if state := self._states[method]:
+            database._hold(*(state[part][state[part] < len(database)] for part in ("rows", "shown")))
+        return state

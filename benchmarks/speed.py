@@ -1,0 +1,112 @@
+"""The tuned path beside plain transformers: images a second, the start of a process, and accuracy."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import torch
+import transformers
+from tables import print_table
+from tasks import database_of, parser, use_cache
+
+from ratta import Classifier, Index, Settings, _methods
+from ratta._evaluation import metrics
+from ratta._evaluation.evaluate import open_bench
+from ratta._folders import ImageFiles
+from ratta._machine import describe_machine
+
+ROUNDS = 3
+PIPELINE = """
+import json, sys, transformers
+classify = transformers.pipeline("zero-shot-image-classification", sys.argv[1])
+print(classify(sys.argv[2], candidate_labels=list(json.load(open(sys.argv[3])))))
+"""
+
+
+def seconds(work: Callable[..., object], *arguments: object, **options: object) -> float:
+    started = time.perf_counter()
+    work(*arguments, **options)
+    return time.perf_counter() - started
+
+
+def speed(arguments: argparse.Namespace, scratch: Path) -> None:
+    """The contestants take turns, and each turn has images that no cache has seen."""
+    os.environ["RATTA_CACHE_DIR"] = str(scratch / "cache")
+    folder, count = arguments.data / arguments.tasks[0], arguments.images
+    tests, pile = (list(ImageFiles([folder / part])) for part in ("test", "pile"))
+    classes = folder / "descriptions.json"
+    index = Index.open(scratch / "index", create=True, model=arguments.model, backend=arguments.backend)
+    index.add(pile[:16])
+    tower = transformers.AutoModel.from_pretrained(arguments.model, dtype=torch.float32).vision_model
+    pixels = torch.randn(8, 3, tower.config.image_size, tower.config.image_size)
+
+    @torch.inference_mode()
+    def run_tower(images: int) -> None:
+        for _ in range(images // 8):
+            tower(pixel_values=pixels)
+
+    run_tower(8)
+    times: dict[str, list[float]] = {"tower": [], "index": [], "classify": []}
+    for turn in range(ROUNDS):
+        some = slice(turn * count, (turn + 1) * count)
+        times["index"].append(seconds(index.add, pile[16:][some]) / count)
+        times["tower"].append(seconds(run_tower, count) / count)
+        times["classify"].append(seconds(list, Classifier(classes, index).predict_many(tests[some])) / count)
+    paper = Classifier(classes, index, method="ratta", settings=Settings(preset="paper"), backend="torch")
+    plain, ours, adding = (median(times[name]) for name in ("tower", "classify", "index"))
+    command = ["-m", "ratta", "classify", "--classes", classes, "--index", index.path]
+    command += ["--backend", arguments.backend]
+    starts = [
+        [
+            seconds(subprocess.run, [sys.executable, *each], check=True, capture_output=True)
+            for each in ([*command, image], ["-c", PIPELINE, arguments.model, image, classes])
+        ]
+        for image in tests[-ROUNDS:]
+    ]
+    figures = [
+        ("An image, file to answer", "The vision tower", ours, plain),
+        ("The same", "The paper's 101 views", ours, seconds(paper.predict, tests[-ROUNDS - 1])),
+        ("An image, indexed", "The vision tower", adding, plain),
+        ("One image, whole process", "The zero-shot pipeline", *np.median(starts, 0)),
+    ]
+    rows = [
+        [what, peer, f"{a * 1e3:,.0f}", f"{b * 1e3:,.0f}", f"{b / a:.2f}x"] for what, peer, a, b in figures
+    ]
+    print(f"{describe_machine(torch.device('cpu'))}; {index._encoder().precision}")
+    print_table([["Measure", "Peer, in fp32", "ratta, ms", "Peer, ms", "Ratio"], *rows])
+
+
+def accuracy(arguments: argparse.Namespace) -> None:
+    """The default method on each task's own pile. The supplied embeddings are the fp32 side."""
+    rows = [["Task", "Images", "Top-1, fp32", "Top-1, tuned", "Least cosine"]]
+    for name in arguments.tasks:
+        folder, top1, vectors = arguments.data / name, [], []
+        template = (folder / "template.txt").read_text().strip()
+        for arguments.supplied in (True, False):
+            use_cache(arguments, name)
+            classes = folder / "descriptions.json"
+            bench = open_bench(
+                folder / "test", classes, None, template, Settings(), None, backend=arguments.backend
+            )
+            bench.setup.database = database = database_of(bench.setup.encoder, folder / "pile")
+            top1.append(metrics.percent(bench.run(name, _methods.maker(None)).hits))
+            vectors.append(torch.cat([database._vectors, *(query.views for query in bench._plain)]))
+        cosine = torch.cosine_similarity(*vectors).min()
+        rows.append([name, f"{len(vectors[0]):,}", *(f"{each:.1f}" for each in top1), f"{cosine:.4f}"])
+    print_table(rows)
+
+
+if __name__ == "__main__":
+    options = parser(__doc__)
+    options.add_argument("--images", type=int, default=40, help="in each turn; a multiple of 8")
+    options.add_argument("--accuracy", action="store_true")
+    arguments = options.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        accuracy(arguments) if arguments.accuracy else speed(arguments, Path(scratch))

@@ -1,0 +1,123 @@
+"""Converting a tower for OpenVINO once, and running it on every core."""
+
+import contextlib
+import os
+import shutil
+import sys
+import tempfile
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ratta._work import log
+from ratta.errors import RattaError, first_line
+
+_TELEMETRY = "openvino_telemetry"
+
+
+@cache
+def openvino() -> Any:
+    # Importing OpenVINO sends a usage event. When it cannot import this package, it takes a silent stub.
+    before, sys.modules[_TELEMETRY] = sys.modules.get(_TELEMETRY), None  # type: ignore[assignment]
+    try:
+        import openvino
+    finally:
+        del sys.modules[_TELEMETRY]
+        if before:
+            sys.modules[_TELEMETRY] = before
+    return openvino
+
+
+def best_precision() -> str:
+    """Without its own instructions, a narrow type is slower than fp32."""
+    if "BF16" in openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+        return "bf16"
+    found = torch.cpu.get_capabilities()
+    return "int8" if found.get("avx512_vnni") or found.get("avx_vnni") else "fp32"
+
+
+class Graph:
+    """A tower with one fixed input shape, so that a result never depends on the rest of its batch."""
+
+    def __init__(self, folder: Path, tower: Callable[[], nn.Module], example: Tensor, precision: str) -> None:
+        ov = openvino()
+        core, self._rows = ov.Core(), len(example)
+        try:
+            model = core.read_model(folder / "model.xml")
+        except RuntimeError:
+            model = _convert(folder, tower(), example, precision)
+        settings = {
+            "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
+            "PERFORMANCE_HINT": "THROUGHPUT",
+            "PERFORMANCE_HINT_NUM_REQUESTS": 8,
+            "ENABLE_CPU_PINNING": False,
+        }
+        with _explaining():
+            self._queue = ov.AsyncInferQueue(core.compile_model(model, "CPU", settings))
+        self._lock = threading.Lock()
+        self._queue.set_callback(_keep_outputs)
+
+    def __call__(self, inputs: Tensor) -> list[Tensor]:
+        padding = inputs[:1].expand(-len(inputs) % self._rows, *inputs.shape[1:])
+        blocks = torch.cat([inputs, padding]).split(self._rows)
+        results: list[list[np.ndarray]] = [[] for _ in blocks]
+        with self._lock:
+            for block, outputs in zip(blocks, results, strict=True):
+                self._queue.start_async(block.numpy(), outputs)
+            self._queue.wait_all()
+        return [
+            torch.from_numpy(np.concatenate(parts))[: len(inputs)] for parts in zip(*results, strict=True)
+        ]
+
+
+def _keep_outputs(request: Any, outputs: list[np.ndarray]) -> None:
+    outputs.extend(tensor.data.copy() for tensor in request.output_tensors)
+
+
+def _convert(folder: Path, tower: nn.Module, example: Tensor, precision: str) -> Any:
+    ov = openvino()
+    log.info("Converting the model for this processor. This happens once.")
+    with _explaining(), warnings.catch_warnings(action="ignore"):
+        model = ov.convert_model(tower.eval(), example_input=example, input=[example.shape])
+    if precision == "int8":
+        _narrow_weights(model)
+    # A cache that cannot be written costs another conversion, and nothing else.
+    with contextlib.suppress(OSError, RuntimeError):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            ov.save_model(model, Path(scratch, "graph/model.xml"), compress_to_fp16=False)
+            shutil.rmtree(folder, ignore_errors=True)
+            os.rename(Path(scratch, "graph"), folder)
+    return model
+
+
+def _narrow_weights(model: Any) -> None:
+    """Store each linear layer in 8 bits. OpenVINO then quantises its inputs in small groups as it runs."""
+    ops = openvino().opset13
+    for node in model.get_ordered_ops():
+        if node.get_type_name() != "MatMul" or "aten::linear" not in node.get_friendly_name():
+            continue
+        weights = node.input_value(1).get_node()
+        if weights.get_type_name() == "Constant" and weights.data.ndim == 2:
+            scale = np.abs(weights.data).max(1, keepdims=True).clip(1e-12) / 127
+            narrow = ops.constant((weights.data / scale + 128).round().astype(np.uint8))
+            zero = ops.convert(ops.constant(np.full(scale.shape, 128, np.uint8)), np.float32)
+            restored = ops.multiply(ops.subtract(ops.convert(narrow, np.float32), zero), ops.constant(scale))
+            node.input(1).replace_source_output(restored.output(0))
+
+
+@contextlib.contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise RattaError(
+            f"OpenVINO cannot run this model ({first_line(error)}); pass --backend torch"
+        ) from error

@@ -1,0 +1,60 @@
+"""The tuned CPU path: a transformers model whose towers run in OpenVINO."""
+
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ratta._encoders.cache import cache_folder
+from ratta._encoders.openvino_graphs import Graph, openvino
+from ratta._encoders.transformers_models import TransformersEncoder
+
+_TEXTS_AT_ONCE = 4
+
+
+class OpenVinoEncoder(TransformersEncoder):
+    _pads_texts = True
+
+    def __init__(self, name: str, folder: Path, revision: str | None, precision: str) -> None:
+        super().__init__(name, folder, revision, torch.device("cpu"))
+        self.precision = precision
+
+    def run_text(self, tokens: Tensor) -> Tensor:
+        return self._text(tokens)[0]
+
+    def run_vision(self, pixels: Tensor) -> Tensor:
+        return self._vision(pixels)[0]
+
+    def _patch_tokens(self, pixels: Tensor) -> Tensor:
+        return self._vision(pixels)[1]
+
+    @cached_property
+    def _vision(self) -> Graph:
+        def forward(pixels: Tensor) -> tuple[Tensor, Tensor]:
+            result = self._model.get_image_features(**self._vision_inputs(pixels))
+            return result.pooler_output, result.last_hidden_state
+
+        size = self.identity.preprocessing.size
+        return self._graph("vision", forward, torch.zeros(1, 3, size, size))
+
+    @cached_property
+    def _text(self) -> Graph:
+        return self._graph("text", self.text_tower, self.tokenize(["a photo"] * _TEXTS_AT_ONCE)[0])
+
+    def _graph(self, tower: str, forward: Callable[[Tensor], Any], example: Tensor) -> Graph:
+        weights = "int8" if self.precision == "int8" else "float"
+        release = openvino().get_version().split("-")[0]
+        folder = cache_folder() / "openvino" / f"{self._key}-{release}-{tower}-{weights}"
+        return Graph(folder, lambda: _Tower(self._model, forward), example, self.precision)
+
+
+class _Tower(nn.Module):
+    def __init__(self, model: nn.Module, run: Callable[[Tensor], Any]) -> None:
+        super().__init__()
+        self.model, self.run = model, run  # The tracer needs the weights to belong to the module.
+
+    def forward(self, inputs: Tensor) -> Any:
+        return self.run(inputs)
