@@ -55,7 +55,7 @@ def perturbed(real: Tensor, count: int) -> Tensor:
 def synthetic_index(arguments: argparse.Namespace, size: int) -> Index:
     index = Index.open(Path(arguments.work, f"synthetic-{size}.index"), create=True)
     real, store = supplied(arguments.data, *TASKS, "distractors"), index._store
-    with store.writing():
+    with store.place.sole_writer():
         for start in range(len(index), size, BLOCK):
             torch.manual_seed(start)
             count = min(BLOCK, size - start)
@@ -164,7 +164,7 @@ def many_classes(arguments: argparse.Namespace, name: str) -> list[str]:
     leanings = 0.4 * normalize(torch.randn(1000, 1, images.shape[1]), dim=-1)
     pile = normalize(perturbed(images, 100_000).view(1000, 100, -1) + leanings, dim=-1).flatten(0, 1)
 
-    def embed_texts(keys: list[str]) -> tuple[Tensor, int]:
+    def embed_texts(keys: list[str], keep: bool) -> tuple[Tensor, int]:
         leaning = [leanings[int(key.split()[0]), 0] if key[0].isdigit() else 0 * texts[0] for key in keys]
         return normalize(perturbed(texts, len(keys)) + torch.stack(leaning)), 0
 

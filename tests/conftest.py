@@ -1,11 +1,13 @@
 import json
 import logging
+import os
 from pathlib import Path
 from types import SimpleNamespace
 
 import hypothesis
 import pytest
 import tiny
+import web
 
 from ratta import Index
 from ratta._cli import main
@@ -18,6 +20,10 @@ hypothesis.settings.load_profile("quick")
 def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RATTA_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        # No test may find a real account, or go looking for one.
+        for name in [name for name in os.environ if name.startswith(("AWS_", "OPENAI_", "RAY_ADDRESS"))]:
+            patch.delenv(name)
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         yield
 
 
@@ -114,3 +120,23 @@ def page(browser):
     yield tab
     tab.close()
     assert faults == []
+
+
+@pytest.fixture
+def site():
+    """A web server on loopback, with no pages yet."""
+    with web.serving({}) as server:
+        yield server
+
+
+@pytest.fixture
+def stored():
+    """The rows of an index, by id."""
+
+    def read(path):
+        blocks = Index.open(path)._store.scan(["id", "source", "caption", "vector"])
+        rows = [row | {"source": row["source"].decode()} for block in blocks for row in block.to_pylist()]
+        assert len({row["id"] for row in rows}) == len(rows)
+        return {row["id"]: row for row in rows}
+
+    return read

@@ -81,7 +81,7 @@ def test_a_torn_manifest_falls_back_one_version(tmp_path, siglip, photos, commit
 def test_a_second_writer_waits_and_readers_do_not(tmp_path, siglip, photos, caplog):
     index = Index.open(tmp_path / "index", create=True, model=siglip)
     second = threading.Thread(target=Index.open(index.path).add, args=[photos])
-    with index._store.writing():
+    with index._store.place.sole_writer():
         second.start()
         while "waiting for it" not in caplog.text and second.is_alive():
             time.sleep(0.01)

@@ -23,6 +23,9 @@ NAME_TITLES = (
 _DESCRIPTION_TITLES = ("description", "descriptions")
 _FILE_SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".xlsx", ".xls", ".yaml", ".yml", ".md")
 
+META_KEY = "_meta"
+"""In a JSON file, an object under this key says who wrote the file, and is no class."""
+
 Entry = tuple[object, object]
 
 
@@ -44,7 +47,10 @@ def read_classes(source: ClassesInput) -> Classes:
     if isinstance(source, Classes):
         return source
     if isinstance(source, Mapping):
-        return _build(source.items(), "the class list")
+        entries = (
+            each for each in source.items() if not (each[0] == META_KEY and isinstance(each[1], Mapping))
+        )
+        return _build(entries, "the class list")
     if not isinstance(source, str | os.PathLike):
         return _build([(name, []) for name in source], "the class list")
     if isinstance(source, str) and not _names_a_file(source):
@@ -98,7 +104,7 @@ def _from_json(text: str, path: Path) -> list[Entry]:
     if isinstance(content, list):
         return [(name, []) for name in content]
     if isinstance(content, tuple):
-        return list(content)
+        return [entry for entry in content if not (entry[0] == META_KEY and isinstance(entry[1], tuple))]
     raise UsageError(f'{path} must hold {{"class": ["description", ...]}} or a list of names')
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from itertools import tee
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from ratta._images import ImageInput
 from ratta._index.index import Index
 from ratta._methods.interface import Answer, Query, Support
 from ratta._methods.maths import best
-from ratta._prediction import Evidence, Match, Prediction, Score
+from ratta._prediction import Evidence, Prediction, Score
 from ratta._settings import DEFAULT_TEMPLATE, Settings
 from ratta._setup import Setup
 from ratta._work import counted, log
@@ -125,6 +126,20 @@ class Classifier:
             else:
                 yield Prediction(image=path, error=str(outcome))
 
+    def _on_newest_index(self) -> "Classifier | None":
+        """None if the index has not changed."""
+        store = self._setup.index._store if self._setup.index else None
+        if (
+            not store
+            or (table := store.latest()) is None
+            or store.version(table) == self._task.database._version
+        ):
+            return None
+        newer, setup = copy(self), copy(self._setup)
+        del setup.database
+        newer._start(setup, self._method_name, self._task.settings, self._top_k, self._min_score)
+        return newer
+
     def _facts(self) -> dict[str, str]:
         """For the head of a page."""
         return {
@@ -150,8 +165,7 @@ class Classifier:
         )
 
     def _evidence(self, support: Support) -> Evidence:
-        pairs = zip(support.rows, support.scores, strict=True)
-        images = tuple(Match(*self._task._describe(row), score) for row, score in pairs)
+        images = tuple(map(self._task._match, support.rows, support.scores))
         return Evidence(self.classes[support.label], support.descriptions, images, support.trust)
 
 

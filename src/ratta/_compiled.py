@@ -58,6 +58,7 @@ def compile_classifier(setup: Setup, settings: Settings, methods: Sequence[str],
         "index_images": len(database),
         "texts": list(task._texts),
         "images": list(names.values()),
+        "captions": {row: caption for row in rows.tolist() if (caption := database._caption(row))},
         "thumbnails": list(thumbnails),
     }
     tensors = {
@@ -95,6 +96,7 @@ class CompiledSetup(Setup):
         cited = len(tensors["rows"])
         self.database = excerpt = Excerpt(header["index_images"], identity.dimension)
         excerpt._name(tensors["rows"].tolist(), ids[:cited], sources[:cited])
+        excerpt._captions_by_row = {int(row): text for row, text in header.get("captions", {}).items()}
         excerpt._shown_rows, excerpt._shown = tensors["shown"], normalize(tensors["shown_vectors"].float())
         taught = Database(tensors["example_vectors"], ids[cited:], sources[cited:])
         self.examples = Examples(taught, tensors["example_labels"]) if len(taught) else None

@@ -30,7 +30,7 @@ def coverage(task: Task, method: RattaPlus | None = None) -> list[Coverage]:
         rows, weights = _members(task, method, label)
         support, order = float(weights.sum()), best(weights, _IMAGES_SHOWN)
         verdict = "good" if support >= _ENOUGH else "thin" if support >= _SOME else "missing"
-        images = tuple(Match(*task._describe(int(rows[at])), float(weights[at])) for at in order)
+        images = tuple(task._match(int(rows[at]), float(weights[at])) for at in order)
         found.append(Coverage(name, support, verdict, images))
     return sorted(found, key=lambda each: each.support)
 

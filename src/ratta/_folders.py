@@ -1,6 +1,7 @@
 """Finding the images in the files and folders that a user names."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from ratta._images import looks_like_image
@@ -25,12 +26,17 @@ class ImageFiles:
     What is named outright is always included, so that a wrong file gets its error.
     """
 
-    def __init__(self, paths: Iterable[PathInput], exclude: Iterable[PathInput] = ()) -> None:
+    def __init__(
+        self, paths: Iterable[PathInput], exclude: Iterable[PathInput] = (), archives: tuple[str, ...] = ()
+    ) -> None:
+        """Files whose names end in one of `archives` are included too."""
+        self._archive_suffixes = archives
         self._paths = [existing(path) for path in paths]
         self._excluded = [folder for folder in exclude if os.path.isdir(folder)]
         self._raw_and_video = 0
         self.unreadable_folders: dict[str, str] = {}
-        self._count = sum(1 for _ in self)
+        kinds = Counter(path.lower().endswith(archives) for path in self)
+        self._count, self.archives = kinds.total(), kinds[True]
         if self._raw_and_video:
             log.warning("Passed over %s.", counted(self._raw_and_video, "camera RAW or video file"))
         for folder, cause in self.unreadable_folders.items():
@@ -68,7 +74,11 @@ class ImageFiles:
                 continue
             elif suffix in RAW_AND_VIDEO_SUFFIXES:
                 self._raw_and_video += 1
-            elif suffix in IMAGE_SUFFIXES or looks_like_image(path):
+            elif (
+                suffix in IMAGE_SUFFIXES
+                or name.lower().endswith(self._archive_suffixes)
+                or looks_like_image(path)
+            ):
                 yield path
 
 

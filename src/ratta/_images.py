@@ -60,6 +60,8 @@ def decode(source: ImageInput) -> Image.Image:
         if isinstance(source, np.ndarray):
             return _normalise(_from_array(source))
         if isinstance(source, bytes):
+            if not source:
+                raise ImageError("the file is empty")
             _limits.IMAGE_MB.check(len(source) / 1e6, "the image", ImageError)
             return _decode_file(io.BytesIO(source))
         if isinstance(source, str | os.PathLike):

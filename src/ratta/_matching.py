@@ -23,6 +23,10 @@ class NameMatcher:
             self._automaton.add_word(name, (len(name), owners))
         self._automaton.make_automaton()
 
+    def find(self, captions: Sequence[str | None]) -> dict[int, set[int]]:
+        """The classes that each caption names, by its place, for those that name any."""
+        return {row: labels for row, labels in enumerate(map(self, captions)) if labels}
+
     def __call__(self, caption: str | None) -> set[int]:
         """The classes that a caption names."""
         found: set[int] = set()

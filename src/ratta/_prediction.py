@@ -17,6 +17,7 @@ class Match:
     id: str
     source: str
     score: float
+    caption: str | None = None
 
 
 @dataclass(frozen=True)
@@ -59,5 +60,5 @@ class Prediction:
 
 
 def _as_json(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    kept = (field for field in fields if field != ("trust", None))
+    kept = (field for field in fields if field not in (("trust", None), ("caption", None)))
     return {name: list(value) if isinstance(value, tuple) else value for name, value in kept}

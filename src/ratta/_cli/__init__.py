@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import ratta
-from ratta._cli import bench, classify, demo, index
+from ratta._cli import bench, classify, demo, describe, harvest, index, options, serve
 from ratta._cli.terminal import fail, new_app, prepare_streams
 from ratta.errors import RattaError, UsageError, first_line
 
@@ -16,6 +16,9 @@ app.command()(demo.demo)
 app.command()(classify.classify)
 app.command("compile")(classify.compile_file)
 app.add_typer(index.app, name="index")
+app.command()(describe.describe)
+app.command()(harvest.harvest)
+app.command()(serve.serve)
 app.command("eval")(bench.evaluate)
 app.command()(bench.ablate)
 app.command()(bench.sweep)
@@ -46,7 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
     prepare_streams()
     try:
         try:
-            app(arguments, prog_name="ratta")
+            app(options.with_ray_address(sys.argv[1:] if arguments is None else arguments), prog_name="ratta")
         finally:
             sys.stdout.flush()
     except RattaError as error:

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -15,35 +15,69 @@ from ratta._settings import DEFAULT_TEMPLATE, Settings
 from ratta._work import counted, log
 from ratta.errors import ImageError, UsageError
 
-app = new_app("Build and look after an index of unlabelled images.")
+if TYPE_CHECKING:
+    from ratta._index.adding import AddResult
 
-IndexPath = Annotated[str, Argument(metavar="INDEX", help="The index's folder.")]
+app = new_app("Build and look after an index of unlabelled images.")
 
 
 @app.command()
 def add(
-    index: IndexPath,
-    sources: Annotated[list[str], Argument(metavar="SOURCE...", help="Image files and folders.")],
+    index: options.IndexArgument,
+    sources: Annotated[
+        list[str], Argument(metavar="SOURCE...", help="Images, tar shards, parquet files, folders and URLs.")
+    ],
+    ray: options.Ray = None,
     model: options.Model = None,
     device: options.Device = "auto",
     backend: options.Backend = "auto",
 ) -> None:
     """Add images, creating the index on first use. Run it again to resume."""
-    from ratta._folders import ImageFiles
+    from ratta._index.cluster import connected
+    from ratta._index.sources import Sources
 
-    files = ImageFiles(sources, exclude=[index])
-    if not len(files):
+    found = Sources(sources, exclude=[index])
+    if not len(found):
         log.warning("Found no images in %s.", ", ".join(sources))
-    opened = ratta.Index.open(index, create=True, model=model, device=device, backend=backend)
-    result = opened._add(files)
+    with connected(ray) as cluster:
+        opened = ratta.Index.open(index, create=True, model=model, device=device, backend=backend)
+        result = opened._add(found, cluster)
+    _conclude(result, len(opened))
+
+
+@app.command("import")
+def import_vectors(
+    index: options.IndexArgument,
+    sources: Annotated[
+        list[str], Argument(metavar="SOURCE...", help="clip-retrieval's folders, or databases of RA-TTA.")
+    ],
+    model: Annotated[str, Option(help="The model that made the vectors. The files do not record it.")],
+) -> None:
+    """Add embeddings that another tool computed, creating the index on first use."""
+    from ratta._encoders.loading import load_encoder
+    from ratta._index.adding import add_rows
+    from ratta._index.importing import read_parts
+
+    parts, identity = (
+        [part for source in sources for part in read_parts(source)],
+        load_encoder(model).identity,
+    )
+    for part in parts:
+        part.check(identity)
+    opened = ratta.Index.open(index, create=True, model=model)
+    rows, total = (row for part in parts for row in part.rows()), sum(len(part.vectors) for part in parts)
+    _conclude(add_rows(opened._store, rows, total), len(opened))
+
+
+def _conclude(result: "AddResult", size: int) -> None:
     others = {"already there": result.known, "moved": result.moved, "failed": len(result.failed)}
     details = "".join(f", {count:,} {what}" for what, count in others.items() if count)
-    print(f"Added {counted(result.added, 'image')}{details}. The index holds {len(opened):,}.")
+    print(f"Added {counted(result.added, 'image')}{details}. The index holds {size:,}.")
     raise typer.Exit(bool(result.failed))
 
 
 @app.command()
-def info(index: IndexPath, as_json: options.Json = False) -> None:
+def info(index: options.IndexArgument, as_json: options.Json = False) -> None:
     """Show the number of images, the model and the format version."""
     opened = ratta.Index.open(index)
     facts = {"images": len(opened), "model": opened.model, "format_version": opened.format_version}
@@ -53,7 +87,7 @@ def info(index: IndexPath, as_json: options.Json = False) -> None:
 
 @app.command()
 def search(
-    index: IndexPath,
+    index: options.IndexArgument,
     text: Annotated[str | None, Argument(metavar="[TEXT]", help="What the images should show.")] = None,
     image: Annotated[str | None, Option(metavar="FILE", help="Find images like this one.")] = None,
     top_k: Annotated[int, Option(min=1, help="How many to list.")] = 10,
@@ -83,7 +117,7 @@ def search(
 
 @app.command()
 def remove(
-    index: IndexPath,
+    index: options.IndexArgument,
     targets: Annotated[
         list[str] | None, Argument(metavar="[TARGET]...", help="Files, folders or ids. They need not exist.")
     ] = None,
@@ -98,7 +132,7 @@ def remove(
 
 
 @app.command()
-def verify(index: IndexPath) -> None:
+def verify(index: options.IndexArgument) -> None:
     """Read the whole index, and report what is damaged."""
     result = ratta.Index.open(index).verify()
     for problem in result.problems:
@@ -113,7 +147,7 @@ def verify(index: IndexPath) -> None:
 
 @app.command()
 def coverage(
-    index: IndexPath,
+    index: options.IndexArgument,
     classes: options.Classes,
     templates: options.Templates = None,
     as_json: options.Json = False,

@@ -1,10 +1,11 @@
 """Options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from ratta import _methods
 from ratta._prompts import read_templates
@@ -24,6 +25,11 @@ Classes = Annotated[str, _CLASSES]
 ClassesOrNone = Annotated[str | None, _CLASSES]
 IndexPath = Annotated[
     str | None, Option("--index", metavar="INDEX", help="The index of unlabelled images to retrieve from.")
+]
+IndexArgument = Annotated[str, Argument(metavar="INDEX", help="The index's folder, or an s3:// URL.")]
+Ray = Annotated[
+    str | None,
+    Option(metavar="[ADDRESS]", help="Work on the Ray cluster at HOST:PORT, or on this machine's."),
 ]
 Templates = Annotated[
     list[str] | None,
@@ -66,6 +72,15 @@ Seed = Annotated[int, Option(help="Fixes the views and all else that is random."
 EnsembleTemplates = Annotated[
     Path | None, Option(metavar="FILE", help="Templates for ensemble, one a line, in place of OpenAI's 80.")
 ]
+
+
+def with_ray_address(arguments: list[str]) -> list[str]:
+    """Typer has no option whose value may be left out, so a bare --ray is given an empty one."""
+    address = re.compile(r"auto|local|ray://.*|[^/]+:\d+")
+    return [
+        "--ray=" if argument == "--ray" and not address.fullmatch(following) else argument
+        for argument, following in zip(arguments, [*arguments[1:], ""], strict=False)
+    ]
 
 
 def settings(context: typer.Context, **others: Any) -> Settings:

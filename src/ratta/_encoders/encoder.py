@@ -75,7 +75,7 @@ class Encoder(ABC):
         return 8 if self.device.type == "cpu" else 128
 
     @torch.no_grad()
-    def embed_texts(self, texts: Sequence[str]) -> tuple[Tensor, int]:
+    def embed_texts(self, texts: Sequence[str], keep: bool = True) -> tuple[Tensor, int]:
         """[texts, dim], and how many distinct texts were too long for the model."""
         distinct = list(dict.fromkeys(texts))
         known = self.cache.get("text", distinct)
@@ -85,7 +85,8 @@ class Encoder(ABC):
                 tokens, cut = self.tokenize(batch)
                 vectors = _finish(self.run_text(tokens.to(self.device))).numpy()
                 fresh = {text: Entry(vectors[at, None], cut[at]) for at, text in enumerate(batch)}
-                self.cache.put("text", fresh)
+                if keep:
+                    self.cache.put("text", fresh)
                 known |= fresh
                 bar.update(len(batch))
         vectors = np.concatenate([known[text].vectors for text in texts])

@@ -60,7 +60,7 @@ class Reproduction:
                 figures["published"] = paper.get(name, {}).get(benchmark.title)
             yield benchmark.title, summary
 
-    def _inputs(self, benchmark: Benchmark) -> tuple[Labelled, Path]:
+    def _inputs(self, benchmark: Benchmark) -> tuple[Labelled, Path | str]:
         names = [benchmark.name, "imagenet"] if benchmark.regime == "shift" else [benchmark.name]
         descriptions = _first([self.descriptions / f"CuPL_prompts_{name}.json" for name in names])
         index = _first([self.indexes / f"{name}.index" for name in names])

@@ -1,26 +1,21 @@
-"""Adding image files to a store: skip what it holds, embed the rest, commit as the work goes."""
+"""Committing rows to a store as they come, each image once."""
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
-from ratta._folders import ImageFiles
-from ratta._images import Picture, file_id, thumbnail
+from ratta._index.origins import absolute, holds
+from ratta._index.rows import Row
 from ratta._index.store import Store
-from ratta._work import batched, log, progress, read_ahead
-from ratta.errors import ImageError
+from ratta._work import log, progress
 
-if TYPE_CHECKING:
-    from ratta._encoders.encoder import Encoder
-
-_FILES_PER_LOOKUP = 1024
 # The most work that a hard stop can cost.
 _COMMIT_SECONDS = 10
+_ROWS_PER_COMMIT = 65_536
 
 
 @dataclass
@@ -36,92 +31,80 @@ class AddResult:
     """The cause, by path."""
 
 
-def add_files(store: Store, files: ImageFiles, encoder: Callable[[], "Encoder"]) -> AddResult:
-    """`encoder` is called only if something is new, so a rerun with nothing to do is quick."""
-    result = AddResult(failed=dict(files.unreadable_folders))
-    with store.writing(), progress("Indexing", len(files)) as bar:
-        for paths in batched(files, _FILES_PER_LOOKUP):
-            fresh = _sort_out(store, _readable(map(Picture, paths), "id", result), result)
-            bar.update(len(paths) - len(fresh))
-            if not fresh:
-                continue
-            pending: list[pa.Table] = []
-            last_commit = time.monotonic()
-            # Pictures leave the list as they are read, so that their pixels do not pile up in it.
-            queue = (fresh.pop(0) for _ in range(len(fresh)))
-            for batch in batched(_readable(queue, "image", result), encoder().batch_size):
-                pending.append(_rows(batch, encoder(), store.schema))
-                bar.update(len(batch))
-                if time.monotonic() - last_commit > _COMMIT_SECONDS:
-                    _commit(store, pending, result)
-                    last_commit = time.monotonic()
-            _commit(store, pending, result)
-            store.tidy()
+def add_rows(store: Store, rows: Iterable[Row], total: int | None) -> AddResult:
+    result = AddResult()
+
+    def readable() -> Iterator[Row]:
+        for row in rows:
+            bar.update()
+            if row.fault:
+                result.failed[os.fsdecode(row.source)] = row.fault
+                log.warning("%s: %s", os.fsdecode(row.source), row.fault)
+            else:
+                yield row
+
+    with store.place.sole_writer(), progress("Indexing", total) as bar:
+        for some in commits(readable()):
+            added, moved = commit(store, some)
+            result.added, result.moved = result.added + len(added), result.moved + moved
+            result.known += len(some) - len(added) - moved
     return result
 
 
-def holds(source: bytes, image_id: str) -> bool:
-    """Whether the file at `source` is still that image."""
-    path = os.fsdecode(source)
-    try:
-        return file_id(path) == image_id
-    except ImageError:
-        return os.path.isfile(path) and not os.access(path, os.R_OK)  # Locked away is not gone.
+def commits(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    """Group rows by the time that they took to arrive."""
+    pending, started = [], time.monotonic()
+    for row in rows:
+        pending.append(row)
+        if time.monotonic() - started > _COMMIT_SECONDS or len(pending) >= _ROWS_PER_COMMIT:
+            yield pending
+            pending, started = [], time.monotonic()
+    if pending:
+        yield pending
 
 
-def _readable(pictures: Iterable[Picture], part: str, result: AddResult) -> Iterator[Picture]:
-    def read(picture: Picture) -> tuple[Picture, ImageError | None]:
-        try:
-            getattr(picture, part)
-        except ImageError as error:
-            return picture, error
-        return picture, None
-
-    for picture, error in read_ahead(read, pictures):
-        if error is None:
-            yield picture
-        else:
-            result.failed[str(picture.path)] = str(error)
-            log.warning("%s: %s", picture.path, error)
-
-
-def _sort_out(store: Store, pictures: Iterable[Picture], result: AddResult) -> list[Picture]:
-    """The pictures that are new. Those that have moved get their new path."""
-    first: dict[str, Picture] = {}
-    for picture in pictures:
-        result.known += first.setdefault(str(picture.id), picture) is not picture
+def commit(store: Store, rows: list[Row]) -> tuple[list[Row], int]:
+    """Returns the rows that were new, and how many others had moved."""
+    first: dict[str, Row] = {}
+    for row in rows:
+        first.setdefault(str(row.id), row)
     stored = store.find(list(first), "source")
+    moved = _refresh(store, {key: first[key] for key in stored}, stored)
+    if new := [row for key, row in first.items() if key not in stored and row.vector]:
+        store.append(_as_table(new, store.schema))
+        store.tidy()
+    return new, moved
+
+
+def _refresh(store: Store, rows: dict[str, Row], sources: dict[str, bytes]) -> int:
+    """Give known images their new path, and a caption if they had none."""
     moved = {
-        image_id: _source(first[image_id])
-        for image_id, source in stored.items()
-        if source != _source(first[image_id]) and not holds(source, image_id)
+        key: source
+        for key, row in rows.items()
+        if (source := _source(row)) != sources[key] and not holds(os.fsdecode(sources[key]), key)
     }
+    old = store.find([key for key, row in rows.items() if row.caption], "caption")
+    captions = {key: rows[key].caption for key, caption in old.items() if not caption}
     if moved:
-        store.set_sources(moved)
-    result.moved += len(moved)
-    result.known += len(stored) - len(moved)
-    return [picture for image_id, picture in first.items() if image_id not in stored]
+        store.update("source", moved)
+    if captions:
+        store.update("caption", captions)
+    return len(moved)
 
 
-def _source(picture: Picture) -> bytes:
-    return os.fsencode(os.path.abspath(str(picture.path)))
+def _source(row: Row) -> bytes:
+    # An imported vector has no thumbnail, and its source is whatever its own records say.
+    imported = row.vector and not row.thumbnail
+    return row.source if imported else os.fsencode(absolute(os.fsdecode(row.source)))
 
 
-def _rows(pictures: list[Picture], encoder: "Encoder", schema: pa.Schema) -> pa.Table:
-    vectors = encoder.embed_cached(pictures, keep=False)[:, 0].numpy().astype(np.float16)
+def _as_table(rows: list[Row], schema: pa.Schema) -> pa.Table:
+    vectors = np.frombuffer(b"".join(row.vector or b"" for row in rows), np.float16)
     columns = {
-        "id": [picture.id for picture in pictures],
-        "vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1]),
-        "source": [_source(picture) for picture in pictures],
-        "caption": [None] * len(pictures),
-        "thumbnail": [thumbnail(picture.image) for picture in pictures],
+        "id": [row.id for row in rows],
+        "vector": pa.FixedSizeListArray.from_arrays(vectors, len(vectors) // len(rows)),
+        "source": [_source(row) for row in rows],
+        "caption": [row.caption for row in rows],
+        "thumbnail": [row.thumbnail for row in rows],
     }
     return pa.table(columns, schema=schema)
-
-
-def _commit(store: Store, pending: list[pa.Table], result: AddResult) -> None:
-    if pending:
-        rows = pa.concat_tables(pending).combine_chunks()
-        store.append(rows)
-        result.added += len(rows)
-        pending.clear()

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
+from ratta._index.origins import is_gone
 from ratta._index.store import ID, Store
 from ratta._work import counted, progress
 from ratta.errors import RattaError
@@ -40,7 +41,7 @@ def verify(store: Store) -> VerifyResult:
                     faults["a malformed id"] += not ID.fullmatch(row["id"] or "")
                     faults["a repeated id"] += row["id"] in seen
                     faults["a damaged thumbnail"] += not _opens(row["thumbnail"])
-                    missing += not os.path.exists(row["source"])
+                    missing += bool(row["thumbnail"]) and is_gone(os.fsdecode(row["source"]))
                     seen.add(row["id"])
                 images += len(block)
                 bar.update(len(block))

@@ -54,6 +54,9 @@ class Database:
     def _describe(self, row: int) -> tuple[str, str]:
         return self._ids[row], self._sources[row]
 
+    def _caption(self, row: int) -> str | None:
+        return self._captions[row]
+
     def _all_captions(self) -> Iterable[str | None]:
         return self._captions
 
@@ -91,6 +94,7 @@ class Excerpt(Database):
         self._size = size
         self._names: dict[int, tuple[str, str]] = {}
         self._rows_by_id = {}
+        self._captions_by_row: dict[int, str | None] = {}
         self._shown_rows, self._shown = torch.empty(0, dtype=torch.long), torch.empty(0, dimension)
 
     def __len__(self) -> int:
@@ -105,6 +109,9 @@ class Excerpt(Database):
 
     def _describe(self, row: int) -> tuple[str, str]:
         return self._names[row]
+
+    def _caption(self, row: int) -> str | None:
+        return self._captions_by_row.get(row)
 
     def _own_row(self, image_id: str | None, vector: Tensor) -> int | None:
         if image_id is not None or not len(self._shown):

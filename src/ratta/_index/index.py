@@ -1,20 +1,28 @@
 """The public `Index`."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ratta._encoders.identity import DEFAULT_MODEL, ModelIdentity
 from ratta._encoders.runtime import Runtime
-from ratta._folders import ImageFiles, PathInput, is_hidden
+from ratta._extras import require
+from ratta._folders import PathInput, is_hidden
 from ratta._images import ImageInput, decode
-from ratta._index import manifest
-from ratta._index.adding import AddResult, add_files, holds
+from ratta._index import manifest, origins
+from ratta._index.adding import AddResult, add_rows
 from ratta._index.checking import VerifyResult, verify
-from ratta._index.store import ID, LOCK_FILE, Store, sole_writer
+from ratta._index.cluster import Cluster, Work
+from ratta._index.local_place import LocalPlace
+from ratta._index.place import LOCK_FILE, Place
+from ratta._index.rows import Embedder, Row
+from ratta._index.sources import Sources, embed_sources
+from ratta._index.store import ID, Store, image_schema
 from ratta._prediction import Match
-from ratta._work import log, progress
+from ratta._remote import is_url
+from ratta._work import batched, log, progress
 from ratta.errors import RattaError, UsageError, first_line
 
 if TYPE_CHECKING:
@@ -25,11 +33,11 @@ class Index:
     """A folder that holds the vectors and thumbnails of unlabelled images. Get one from `Index.open`."""
 
     def __init__(
-        self, path: Path, identity: ModelIdentity, runtime: Runtime, encoder: "Encoder | None"
+        self, place: Place, identity: ModelIdentity, runtime: Runtime, encoder: "Encoder | None"
     ) -> None:
-        self.path = path
+        self.path = place.path
         self._identity, self._runtime, self._loaded = identity, runtime, encoder
-        self._store = Store(path, identity.dimension)
+        self._store = Store(place, "images", image_schema(identity.dimension))
 
     @classmethod
     def open(
@@ -46,13 +54,9 @@ class Index:
         `model` chooses the model of a new index. For an existing one it must give the same vectors,
         and serves to say where a model's folder has moved.
         """
-        folder, runtime = Path(path).expanduser(), Runtime(device, backend)
-        if not _is_unicode(str(folder.absolute())):
-            raise UsageError(f"the path of an index must be valid UTF-8, and {folder.absolute()} is not")
-        encoder = None
-        if create and not (folder / manifest.FILE_NAME).exists():
-            encoder = _create(folder, model or DEFAULT_MODEL, runtime)
-        index = cls(folder, manifest.read_manifest(folder), runtime, None)
+        place, runtime = _place(os.fspath(path)), Runtime(device, backend)
+        encoder = _create(place, model or DEFAULT_MODEL, runtime) if create else None
+        index = cls(place, manifest.read_manifest(place), runtime, None)
         if encoder is None and model is not None and os.fspath(model) != index.model:
             encoder = _load(model, runtime)
         if encoder is not None:
@@ -77,8 +81,8 @@ class Index:
         return f"Index({str(self.path)!r}, model={self.model!r})"
 
     def add(self, sources: PathInput | Iterable[PathInput]) -> AddResult:
-        """Add image files, and all images under folders. An interrupted call resumes when repeated."""
-        return self._add(ImageFiles(_listed(sources), exclude=[self.path]))
+        """Add images, tar shards and parquet files, from folders or URLs. Repeat a call to resume it."""
+        return self._add(Sources(_listed(sources), exclude=[self.path]))
 
     def search(
         self, text: str | None = None, *, image: ImageInput | None = None, count: int = 10
@@ -99,9 +103,15 @@ class Index:
         if table is None:
             return []
         with self._store.explaining("read"):
-            search = table.search(query.numpy()).distance_type("cosine").select(["id", "source", "_distance"])
+            search = (
+                table.search(query.numpy())
+                .distance_type("cosine")
+                .select(["id", "source", "caption", "_distance"])
+            )
             rows = search.limit(min(count, max(1, table.count_rows()))).to_list()
-        return [Match(row["id"], os.fsdecode(row["source"]), 1 - row["_distance"]) for row in rows]
+        return [
+            Match(row["id"], os.fsdecode(row["source"]), 1 - row["_distance"], row["caption"]) for row in rows
+        ]
 
     def remove(self, targets: PathInput | Iterable[PathInput] = (), *, missing: bool = False) -> int:
         """Drop images by id, file or folder, and return how many. No file of the user's is touched.
@@ -111,17 +121,21 @@ class Index:
         names = [os.fspath(target) for target in _listed(targets)]
         if not all(names):
             raise UsageError("an empty text names nothing to remove")
-        wanted = {n if ID.fullmatch(n) else os.path.abspath(os.path.expanduser(n)): n for n in names}
-        doomed, matched = [], set()
-        with self._store.writing(), progress("Checking", len(self)) as bar:
+        wanted = {n if ID.fullmatch(n) else origins.absolute(os.path.expanduser(n)): n for n in names}
+        doomed, lost, matched = [], [], set()
+        with self._store.place.sole_writer(), progress("Checking", len(self)) as bar:
             for block in self._store.scan(["id", "source"]):
-                for image_id, source in zip(*block.to_pydict().values(), strict=True):
-                    path = Path(os.fsdecode(source))
-                    hits = wanted.keys() & {image_id, str(path), *map(str, path.parents)}
+                for image_id, stored in zip(*block.to_pydict().values(), strict=True):
+                    container = origins.container_of(source := os.fsdecode(stored))
+                    hits = wanted.keys() & {image_id, source, container, *map(str, Path(container).parents)}
                     matched |= hits
-                    if hits or (missing and not holds(source, image_id)):
+                    if hits:
                         doomed.append(image_id)
+                    elif missing and not origins.holds(source, image_id):
+                        lost.append(image_id)
                     bar.update()
+            # An imported vector has no thumbnail, and never had a file here.
+            doomed += (image_id for some in batched(lost, 4096) for image_id in self.thumbnails(some))
             if unmatched := [name for key, name in wanted.items() if key not in matched]:
                 raise UsageError(f"nothing in the index matches {unmatched[0]}, so nothing was removed")
             self._store.delete(doomed)
@@ -135,8 +149,18 @@ class Index:
         """Small JPEG files, by id, for those of `ids` that have one."""
         return {key: jpeg for key, jpeg in self._store.find(list(ids), "thumbnail").items() if jpeg}
 
-    def _add(self, files: ImageFiles) -> AddResult:
-        return add_files(self._store, files, self._encoder)
+    def _add(self, sources: Sources, cluster: Cluster | None = None) -> AddResult:
+        rows = self._embed(embed_sources, sources.jobs() if cluster else [sources], cluster)
+        result = add_rows(self._store, rows, sources.images)
+        result.failed |= sources.files.unreadable_folders
+        return result
+
+    def _embed(self, work: Work, jobs: Iterable[Any], cluster: Cluster | None) -> Iterator[Row]:
+        if cluster:
+            return cluster.run(work, jobs, self._store, self._identity, self._runtime)
+        return work(
+            chain.from_iterable(jobs), Embedder(self._encoder, lambda ids: self._store.find(ids, "source"))
+        )
 
     def _encoder(self) -> "Encoder":
         if self._loaded is None:
@@ -148,24 +172,33 @@ class Index:
         return encoder
 
 
-def _create(folder: Path, model: PathInput, runtime: Runtime) -> "Encoder":
-    ours = (LOCK_FILE, manifest.FILE_NAME)
-    if folder.is_file() or any(
-        not is_hidden(item.name) and item.name not in ours for item in folder.glob("*")
-    ):
-        if (folder / manifest.FILE_NAME).exists():  # Another process has just made it.
-            return _load(model, runtime)
-        raise UsageError(
-            f"{folder} exists and is not a ratta index; name a new or empty folder for the index"
-        )
-    encoder = _load(model, runtime)
+def _place(path: str) -> Place:
+    if path.startswith("s3://"):
+        require("s3", "an index on S3", "botocore")
+        from ratta._index.bucket_place import BucketPlace
+
+        return BucketPlace(path)
+    if is_url(path):
+        raise UsageError(f"an index is a folder or an s3:// URL, and {path} is neither")
+    return LocalPlace(Path(path).expanduser())
+
+
+def _create(place: Place, model: PathInput, runtime: Runtime) -> "Encoder | None":
+    """Gives the model, if the index was not there before."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with sole_writer(folder):
-            if not (folder / manifest.FILE_NAME).exists():
-                manifest.write_manifest(folder, encoder.identity)
+        names = [name for name in place.names() or () if not is_hidden(name) and name != LOCK_FILE]
+        if manifest.FILE_NAME in names:
+            return None
+        if names:
+            raise UsageError(
+                f"{place} exists and is not a ratta index; name a new or empty folder for the index"
+            )
+        encoder = _load(model, runtime)
+        with place.sole_writer():
+            if place.read(manifest.FILE_NAME) is None:  # Another process may just have made it.
+                manifest.write_manifest(place, encoder.identity)
     except OSError as error:
-        raise RattaError(f"cannot create the index {folder}: {first_line(error)}") from None
+        raise RattaError(f"cannot create the index {place}: {first_line(error)}") from None
     return encoder
 
 
@@ -177,7 +210,3 @@ def _load(model: PathInput, runtime: Runtime, revision: str | None = None) -> "E
 
 def _listed(paths: PathInput | Iterable[PathInput]) -> list[PathInput]:
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-
-
-def _is_unicode(text: str) -> bool:
-    return text.encode(errors="replace").decode() == text

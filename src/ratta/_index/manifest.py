@@ -2,35 +2,32 @@
 
 import json
 from dataclasses import asdict
-from pathlib import Path
 
 from ratta._encoders.identity import ModelIdentity, parse_model
-from ratta._files import replace_on_success
+from ratta._index.place import Place
 from ratta.errors import RattaError, UsageError, first_line
 
 FORMAT_VERSION = 1
 FILE_NAME = "ratta-index.json"
 
 
-def read_manifest(folder: Path) -> ModelIdentity:
-    path = folder / FILE_NAME
-    if not path.is_file():
-        if folder.exists():
-            raise UsageError(f"{folder} is not a ratta index: it has no {FILE_NAME}")
-        raise UsageError(f"no such index: {folder}; make one with `ratta index add`")
+def read_manifest(place: Place) -> ModelIdentity:
     try:
-        content = json.loads(path.read_text(encoding="utf-8-sig"))
+        if (stored := place.read(FILE_NAME)) is None:
+            if place.names() is not None:
+                raise UsageError(f"{place} is not a ratta index: it has no {FILE_NAME}")
+            raise UsageError(f"no such index: {place}; make one with `ratta index add`")
+        content = json.loads(stored)
         if (version := content["format_version"]) > FORMAT_VERSION:
             raise UsageError(
-                f"{folder} has format version {version}, and this ratta reads up to {FORMAT_VERSION}; "
+                f"{place} has format version {version}, and this ratta reads up to {FORMAT_VERSION}; "
                 "upgrade ratta"
             )
         return parse_model(content["model"])
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise RattaError(f"{path} cannot be read ({first_line(error)})") from None
+        raise RattaError(f"{place}/{FILE_NAME} cannot be read ({first_line(error)})") from None
 
 
-def write_manifest(folder: Path, model: ModelIdentity) -> None:
-    with replace_on_success(folder / FILE_NAME) as file:
-        json.dump({"format_version": FORMAT_VERSION, "model": asdict(model)}, file, indent=2)
-        file.write("\n")
+def write_manifest(place: Place, model: ModelIdentity) -> None:
+    content = json.dumps({"format_version": FORMAT_VERSION, "model": asdict(model)}, indent=2)
+    place.write(FILE_NAME, f"{content}\n".encode())

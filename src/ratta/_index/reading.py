@@ -74,7 +74,8 @@ class StoredDatabase(Excerpt):
 
     def _read(self, rows: Tensor, *columns: str) -> pa.Table:
         """`rows` are sorted and distinct."""
-        found = self._store.take(self._table, rows.tolist(), ["id", "source", *columns])
+        found = self._store.take(self._table, rows.tolist(), ["id", "source", "caption", *columns])
+        self._captions_by_row |= zip(rows.tolist(), found["caption"].to_pylist(), strict=True)
         self._name(rows.tolist(), found["id"].to_pylist(), map(os.fsdecode, found["source"].to_pylist()))
         return found
 

@@ -12,6 +12,7 @@ from ratta import __version__
 from ratta._classes import Classes
 from ratta._encoders.encoder import Encoder
 from ratta._index.database import Database
+from ratta._prediction import Match
 from ratta._prompts import BUILT_IN_TEMPLATES, fill
 from ratta._settings import Settings
 from ratta._tensor_files import Tensors, cached, digest
@@ -49,6 +50,8 @@ class Task:
         """What each method worked out from the database, to be saved or as it was loaded."""
         self._texts: dict[str, Tensor] | None = None
         """If not None, every embedded text is kept here, and looked up here first."""
+        self._cached = True
+        """Whether its work is kept on disk."""
         self._notes: dict[str, None] = {}
         if len(classes) == 1:
             self.note("There is one class, so every image gets it.")
@@ -71,6 +74,12 @@ class Task:
         size = len(self.database)
         return self.database._describe(row) if row < size else self._examples.database._describe(row - size)
 
+    def _match(self, row: int, score: float) -> Match:
+        image_id, source = self._describe(row)
+        return Match(
+            image_id, source, score, self.database._caption(row) if row < len(self.database) else None
+        )
+
     @cached_property
     def descriptions(self) -> tuple[tuple[str, ...], ...]:
         """Each class's descriptions. Built-in templates stand in for a class that has none."""
@@ -91,7 +100,7 @@ class Task:
         """A list of texts for each class, to unit vectors [texts, dim] for each class."""
         every, known = list(chain.from_iterable(texts)), {} if self._texts is None else self._texts
         if missing := [text for text in every if text not in known]:
-            vectors, cut = self._encoder.embed_texts(missing)
+            vectors, cut = self._encoder.embed_texts(missing, self._cached)
             known |= zip(missing, vectors, strict=True)
             if cut:
                 self.note(f"Cut {counted(cut, 'text')} to the length that the model can read.")
@@ -107,7 +116,7 @@ class Task:
         database = self.database
         if database._searchable:
             key = digest(inputs, __version__, method, database._version, *others)
-            self._states[method] = cached(key, build) if database._version else build()
+            self._states[method] = cached(key, build) if database._version and self._cached else build()
         if state := self._states[method]:
             database._hold(*(state[part][state[part] < len(database)] for part in ("rows", "shown")))
         return state

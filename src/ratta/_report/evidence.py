@@ -11,7 +11,7 @@ from ratta._work import read_ahead
 
 _CLASSES_SHOWN = 3
 _IMAGES_SHOWN = 6
-_PREVIEW_SIDE = 280
+PREVIEW_SIDE = 280
 
 
 def write_report(
@@ -21,23 +21,26 @@ def write_report(
     facts: Mapping[str, str],
     notes: Sequence[str],
 ) -> None:
-    shown = [_shortened(prediction) for prediction in predictions]
-    ids = {image.id for prediction in shown for evidence in prediction.evidence for image in evidence.images}
+    shown = [shortened(prediction) for prediction in predictions]
     write_page(
         path,
         "evidence.html",
-        cards=zip(shown, read_ahead(lambda one: preview(str(one.image), _PREVIEW_SIDE), shown), strict=True),
+        cards=zip(shown, read_ahead(lambda one: preview(str(one.image), PREVIEW_SIDE), shown), strict=True),
         total=len(shown),
         labels=Counter(one.label or "None of these" for one in shown if one.error is None).most_common(),
         changed=sum(bool(one.label and one.initial and one.initial.label != one.label) for one in shown),
         failed=sum(prediction.error is not None for prediction in shown),
-        thumbnails=find_thumbnails(ids),
+        thumbnails=find_thumbnails(cited(shown)),
         facts=facts,
         notes=notes,
     )
 
 
-def _shortened(prediction: Prediction) -> Prediction:
+def cited(predictions: Iterable[Prediction]) -> set[str]:
+    return {image.id for each in predictions for evidence in each.evidence for image in evidence.images}
+
+
+def shortened(prediction: Prediction) -> Prediction:
     kept = prediction.evidence[:_CLASSES_SHOWN]
     return replace(
         prediction, evidence=tuple(replace(one, images=one.images[:_IMAGES_SHOWN]) for one in kept)

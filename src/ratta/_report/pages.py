@@ -34,8 +34,12 @@ def write_page(path: Path, template: str, **content: Any) -> None:
         file.writelines(_ENVIRONMENT.get_template(template).generate(**content))
 
 
-def preview(path: str, side: int) -> bytes | None:
+def render(template: str, **content: Any) -> str:
+    return _ENVIRONMENT.get_template(template).render(**content)
+
+
+def preview(image: str | bytes, side: int) -> bytes | None:
     try:
-        return thumbnail(decode(path), side)
+        return thumbnail(decode(image), side)
     except ImageError:
         return None

@@ -1,0 +1,63 @@
+"""`ratta harvest`."""
+
+import json
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import ratta
+from ratta import _limits
+from ratta._cli import options
+
+
+def harvest(
+    index: options.IndexArgument,
+    sources: Annotated[
+        list[str], Argument(metavar="CAPTIONS...", help="Parquet, CSV or TSV lists of URLs and captions.")
+    ],
+    classes: options.Classes,
+    synonyms: Annotated[
+        Path | None, Option(metavar="FILE", help="JSON {class: [synonyms]}, or CSV rows: class, synonyms.")
+    ] = None,
+    max_per_class: Annotated[int, Option(min=0, help="Stop at this many images. 0 takes all.")] = 1000,
+    min_size: Annotated[int, Option(min=0, help="The least width and height, in pixels.")] = 64,
+    allow_private: Annotated[
+        bool, Option("--allow-private", help="Also download from private and loopback addresses.")
+    ] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only count the matches.")] = False,
+    as_json: options.Json = False,
+    ray: options.Ray = None,
+    model: options.Model = None,
+    device: options.Device = "auto",
+    backend: options.Backend = "auto",
+) -> None:
+    """Download and index the images whose caption names a class. Run it again to resume."""
+    from ratta._classes import read_classes
+    from ratta._harvest import choosing, summary
+    from ratta._harvest.client import Rules
+    from ratta._harvest.harvest import Harvest
+    from ratta._harvest.lists import find_lists, read_list
+    from ratta._harvest.synonyms import names_with_synonyms
+    from ratta._index.cluster import connected
+
+    class_list, lists = read_classes(classes), find_lists(sources)
+    names = names_with_synonyms(class_list, synonyms)
+    limits = _limits.DOWNLOAD_SECONDS.value, _limits.DOWNLOAD_MB.value, int(_limits.REDIRECTS.value)
+    next(read_list(lists[0]), None)  # A wrong file shows before the index is made.
+    if dry_run:
+        tally = choosing.count_matches(lists, names)
+    else:
+        with connected(ray) as cluster:
+            opened = ratta.Index.open(index, create=True, model=model, device=device, backend=backend)
+            run = Harvest(opened, names, Rules(allow_private, *limits), max_per_class or math.inf, min_size)
+            tally = run.run(lists, cluster)
+    if as_json:
+        print(json.dumps(summary.as_json(tally, class_list.names)))
+    else:
+        print(summary.as_text(tally, class_list.names, dry_run))
+    # Dead links are the rule on the web, so they are a failure only if nothing else came.
+    fruitless = not dry_run and tally.matches.total() > 0 and not tally.images.total() + tally.done_before
+    raise typer.Exit(bool(tally.broken_lists or fruitless))

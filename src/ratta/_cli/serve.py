@@ -1,0 +1,56 @@
+"""`ratta serve`."""
+
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from ratta._cli import options
+from ratta._extras import require
+from ratta._settings import Settings
+from ratta.errors import UsageError
+
+
+def serve(
+    context: typer.Context,
+    classes: options.ClassesOrNone = None,
+    index: options.IndexPath = None,
+    templates: options.Templates = None,
+    compiled: options.Compiled = None,
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    token: Annotated[
+        str | None, Option(envvar="RATTA_TOKEN", help="What clients must send as Authorization: Bearer.")
+    ] = None,
+    no_token: Annotated[bool, Option("--no-token", help="Serve beyond loopback with no token.")] = False,
+    allow_host: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Accept this Host header too, as from a proxy.")
+    ] = None,
+    max_queue: Annotated[int, Option(min=1, help="Images that may wait. More get 503.")] = 64,
+    reload_seconds: Annotated[
+        float, Option(min=0, max=86_400, help="How often to take in changes to the index. 0 is never.")
+    ] = 60,
+    method: options.Method = None,
+    top_k: Annotated[int, Option(min=1, help="Classes to list.")] = 5,
+    examples: options.Examples = None,
+    min_score: options.MinScore = 0,
+    model: options.Model = None,
+    device: options.Device = "auto",
+    backend: options.Backend = "auto",
+    preset: options.Preset = Settings.preset,
+) -> None:
+    """Serve the classifier over HTTP, with a page for people."""
+    require(
+        "serve", "serve", "fastapi", "fastapi_offline", "uvicorn", "python_multipart", "prometheus_client"
+    )
+    from ratta._server.gate import Access, is_loopback
+
+    if not (is_loopback(host) or token or no_token):
+        raise UsageError(f"other machines can reach {host}; set RATTA_TOKEN, or pass --no-token")
+    if token and not (token.isascii() and token.isprintable() and token == token.strip()):
+        raise UsageError("the token must be printable ASCII, with no space at either end")
+    hosts = tuple(map(str.lower, allow_host or ())) if is_loopback(host) or allow_host else None
+
+    from ratta._server.app import serve as run
+
+    run(lambda: options.classifier(context), host, port, Access(token, hosts), max_queue, reload_seconds)

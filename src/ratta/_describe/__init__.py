@@ -1,0 +1,1 @@
+"""Writing class descriptions with a language model."""

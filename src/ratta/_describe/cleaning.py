@@ -1,0 +1,91 @@
+"""From a model's reply to usable descriptions: no reasoning, Markdown, chatter, refusal or broken end."""
+
+import re
+from typing import NamedTuple
+
+from ratta._tables import title
+
+_LONGEST_WORDS = 45  # A text tower reads about this many.
+_SHORTEST_WORDS = 3
+_LONGEST_ATTRIBUTE_WORDS = 10
+_THINKING = re.compile(r"\A.*</think(ing)?>|<think(ing)?>.*\Z", re.DOTALL | re.IGNORECASE)
+_BULLET = re.compile(r"\s*(?:[-*•+>]|\d+[.)])\s+")
+_MARKUP = re.compile(r"\*+|`+|\b_+|_+\b|</?\w+>|<\|\w+\|>")
+_REFUSAL = re.compile(
+    r"\b(as an ai|language model|i apologi[sz]e|i(['’]m| am) (so )?(sorry|unable|not able|not sure|afraid)"
+    r"|i (cannot|can['’]t|can not|won['’]t|do not|don['’]t))\b|^sorry\b",
+    re.IGNORECASE,
+)
+_CHATTER = re.compile(
+    r"(sure|certainly|of course|okay|absolutely)[!,.]"
+    r"|here(['’]s| is| are) .*(description|sentence|list|features)"
+    r"|let me know|i hope|would you like|feel free",
+    re.IGNORECASE,
+)
+_INTRODUCTION = re.compile(
+    r"((sure|certainly|of course|okay)[!,.] *)?(here(['’]s| is| are)\b[^:]*: *)?", re.IGNORECASE
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\bSt\.)\s+(?![a-z])|(?<=[。！？])")
+
+
+class Reply(NamedTuple):
+    text: str
+    cut: bool
+    """Whether the token limit ended it."""
+
+
+def visible(reply: Reply) -> str:
+    return _THINKING.sub("", reply.text).strip()
+
+
+def sentences(reply: Reply) -> list[str]:
+    """One description, of the reply's first whole sentences, or none."""
+    parts = [part.strip() for line in _lines(reply) for part in _SENTENCE_END.split(line) if part.strip()]
+    if parts and reply.cut and not parts[-1].endswith((*".!?。！？",)):
+        parts.pop()
+    kept: list[str] = []
+    for part in parts:
+        if part.endswith("?") or _CHATTER.match(part):
+            continue
+        if kept and len(" ".join([*kept, part]).split()) > _LONGEST_WORDS:
+            break
+        kept.append(part if part.endswith((*".!。！",)) else f"{part.rstrip(',;')}.")
+    text = " ".join(kept)
+    return [text] if len(text.split()) >= _SHORTEST_WORDS or (not text.isascii() and len(text) > 8) else []
+
+
+def attributes(reply: Reply) -> list[str]:
+    """Short phrases that can follow "which has"."""
+    lines = [line for line in _lines(reply) if not _CHATTER.match(line)]
+    if len(lines) == 1:
+        lines = re.split(r"[,;] *(?:and )?", lines[0])
+    phrases = (line.replace(":", "").strip(" .,;") for line in lines[: len(lines) - reply.cut])
+    return [
+        phrase if phrase[1:2].isupper() else phrase[0].lower() + phrase[1:]
+        for phrase in phrases
+        if title(phrase) and len(phrase.split()) <= _LONGEST_ATTRIBUTE_WORDS
+    ]
+
+
+def distinct(texts: list[str]) -> list[str]:
+    """Case and punctuation do not make a text new."""
+    first: dict[str, str] = {}
+    for text in texts:
+        first.setdefault(title(text), text)
+    return list(first.values())
+
+
+def _lines(reply: Reply) -> list[str]:
+    text = visible(reply).encode(errors="replace").decode()
+    if _REFUSAL.search(text):
+        return []
+    lines = []
+    for line in text.splitlines():
+        if line.lstrip().startswith(("#", "```", "|")):
+            continue
+        line = _BULLET.sub("", line, count=1) if _BULLET.match(line) else line
+        line = " ".join(_MARKUP.sub("", re.sub(r"\[([^]]*)]\([^)]*\)", r"\1", line)).split())
+        line = _INTRODUCTION.sub("", line, count=1).strip('"“”')
+        if any(map(str.isalpha, line)) and not line.endswith(":"):
+            lines.append(line)
+    return lines

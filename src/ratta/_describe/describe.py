@@ -1,0 +1,113 @@
+"""Asking until each class has enough distinct descriptions."""
+
+import threading
+import time
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from ratta._classes import Classes
+from ratta._describe import cleaning
+from ratta._describe.cleaning import Reply
+from ratta._describe.file import DescriptionFile, Key, Receipts
+from ratta._describe.questions import TOKENS, Brief
+from ratta._work import progress
+from ratta.errors import RattaError
+
+_SAVE_SECONDS = 2
+_REPLIES_PER_DESCRIPTION = 4
+_MOST_IN_A_REQUEST = 10
+
+
+class LanguageModel(Protocol):
+    name: str
+    concurrency: int
+
+    def ask(self, prompt: str, count: int, tokens: int) -> list[Reply]: ...
+
+
+class Outcome(NamedTuple):
+    written: int
+    kept: int
+    """Classes that already had their descriptions."""
+    short: dict[str, int]
+    """How many each class has, of those for which the model gave too few."""
+
+
+def describe(classes: Classes, output: Path, model: LanguageModel, brief: Brief) -> Outcome:
+    file = DescriptionFile(output, classes)
+    # A list that is short may have been pruned by hand, so only a larger count than before refills it.
+    more = brief.count > (file.count or brief.count)
+    todo = [entry for entry in file.wanted() if not entry[2] or (more and len(entry[2]) < brief.count)]
+    if not todo and file.is_complete:
+        return Outcome(0, len(classes), {})
+    unsaved: dict[Key, list[str]] = {}
+    written, short, saved_at = 0, {}, time.monotonic()
+    interview, class_threads = (
+        _Interview(model, brief, Receipts(output, model.name)),
+        ThreadPoolExecutor(model.concurrency),
+    )
+    try:
+        running = {class_threads.submit(interview.about, *entry[1:]): entry for entry in todo}
+        with progress("Describing", len(todo), "class") as bar:
+            for future in as_completed(running):
+                key, name, had = running[future]
+                unsaved[key] = fresh = future.result()
+                written += len(fresh)
+                if len(had) + len(fresh) < brief.count:
+                    short[name] = len(had) + len(fresh)
+                if time.monotonic() - saved_at > _SAVE_SECONDS:
+                    file.save(unsaved, model.name, count=file.count or brief.count)
+                    unsaved, saved_at = {}, time.monotonic()
+                bar.update()
+    except BaseException:
+        interview.stop()
+        if unsaved:
+            file.save(unsaved, model.name, count=file.count or brief.count)
+        raise
+    finally:
+        class_threads.shutdown(cancel_futures=True)
+        interview.stop()
+    file.save(unsaved, model.name, count=max(brief.count, file.count or 0), style=brief.style)
+    interview.receipts.discard()
+    return Outcome(written, len(classes) - len(todo), short)
+
+
+class _Interview:
+    def __init__(self, model: LanguageModel, brief: Brief, receipts: Receipts) -> None:
+        self._model, self._brief, self.receipts = model, brief, receipts
+        self._requests = ThreadPoolExecutor(model.concurrency)
+        self._stopped = threading.Event()
+        self._failure: BaseException = CancelledError()
+
+    def about(self, name: str, had: list[str]) -> list[str]:
+        """The new descriptions of one class."""
+        brief, prompts = self._brief, self._brief.prompts(name)
+        clean = cleaning.sentences if brief.style == "sentences" else cleaning.attributes
+        replies = [reply for prompt in prompts for reply in self.receipts.earlier(prompt)]
+        old = len(cleaning.distinct(had))
+        while True:
+            fresh = cleaning.distinct([*had, *(text for reply in replies for text in clean(reply))])[old:]
+            missing = brief.count - len(had) - len(fresh)
+            if missing <= 0 or len(replies) >= _REPLIES_PER_DESCRIPTION * max(brief.count, 3):
+                return fresh[: brief.count - len(had)]
+            # The questions take turns, and one reply in the other style is a whole list.
+            asked = [prompts[(len(replies) + at) % len(prompts)] for at in range(min(missing, len(prompts)))]
+            each = min(_MOST_IN_A_REQUEST, missing // len(asked)) if brief.style == "sentences" else 1
+            for answers in self._requests.map(self._ask, asked, [each] * len(asked)):
+                replies += answers or [Reply("", False)]
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _ask(self, prompt: str, count: int) -> list[Reply]:
+        if self._stopped.is_set():
+            raise self._failure
+        try:
+            replies = self._model.ask(prompt, count, TOKENS[self._brief.style])
+        except RattaError as error:
+            self._failure = error
+            self.stop()
+            raise
+        self.receipts.keep(prompt, replies)
+        return replies

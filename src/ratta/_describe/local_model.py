@@ -1,0 +1,73 @@
+"""A transformers language model in this process."""
+
+from functools import cached_property
+from typing import Any
+
+from ratta._describe.cleaning import Reply
+from ratta._describe.questions import TEMPERATURE
+from ratta._work import log
+from ratta.errors import RattaError, first_line
+
+# Apache-licensed, and about the smallest that knows what species and products look like.
+DEFAULT_LLM = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+
+class LocalModel:
+    concurrency = 1
+
+    def __init__(self, name: str, device: str) -> None:
+        self.name, self._device = name, device
+
+    def ask(self, prompt: str, count: int, tokens: int) -> list[Reply]:
+        tokenizer, model = self._loaded
+        inputs = tokenizer.apply_chat_template(
+            [{"role": "user", "content": prompt}],
+            add_generation_prompt=True,
+            enable_thinking=False,
+            return_tensors="pt",
+            return_dict=True,
+        ).to(model.device)
+        written = model.generate(
+            **inputs,
+            do_sample=True,
+            temperature=TEMPERATURE,
+            max_new_tokens=tokens,
+            num_return_sequences=count,
+        )[:, inputs["input_ids"].shape[1] :]
+        return [
+            Reply(tokenizer.decode(row, skip_special_tokens=True), row[-1] not in tokenizer.all_special_ids)
+            for row in written.tolist()
+        ]
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any]:
+        import torch
+        import transformers
+
+        from ratta._encoders.loading import choose_device
+
+        device = choose_device(self._device)
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        narrow = device.type != "cpu" or torch.cpu.get_capabilities().get("avx512_bf16")
+
+        def load(**options: bool) -> tuple[Any, Any]:
+            options["trust_remote_code"] = False
+            dtype = "auto" if narrow else torch.float32
+            model = transformers.AutoModelForCausalLM.from_pretrained(self.name, dtype=dtype, **options)
+            return transformers.AutoTokenizer.from_pretrained(self.name, **options), model.to(device)
+
+        try:
+            try:
+                tokenizer, model = load(local_files_only=True)
+            except (OSError, ValueError):
+                log.info("Downloading %s. This happens once.", self.name)
+                tokenizer, model = load()
+        except Exception as error:  # The hub's client passes on the errors of its HTTP library.
+            raise RattaError(
+                f"cannot load the language model {self.name} ({first_line(error)}); "
+                "name another with --llm, or its server with --base-url"
+            ) from None
+        if not tokenizer.chat_template:
+            raise RattaError(f"{self.name} is not a chat model; name an instruction-tuned one")
+        return tokenizer, model

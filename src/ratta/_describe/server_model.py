@@ -1,0 +1,95 @@
+"""A language model behind an OpenAI-compatible server."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import openai
+
+from ratta._describe.cleaning import Reply, visible
+from ratta._describe.questions import TEMPERATURE
+from ratta._remote import shown
+from ratta.errors import RattaError, UsageError, first_line
+
+_RETRIES = 5
+_TOKENS_TO_THINK = 4096
+
+
+class ServerModel:
+    def __init__(self, base_url: str, name: str | None, concurrency: int) -> None:
+        if not base_url.startswith(("http://", "https://")):
+            raise UsageError("the server's address must start with http:// or https://")
+        self.concurrency, self._server = concurrency, shown(base_url)
+        self._key = os.environ.get("OPENAI_API_KEY", "").strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise UsageError("OPENAI_API_KEY holds characters that no key has")
+        with self._explaining():
+            self._client = openai.OpenAI(
+                base_url=base_url, api_key=self._key or "none", max_retries=_RETRIES, timeout=300
+            )
+            self.name = name or self._only_model()
+        # Servers differ in what they accept, and each refusal teaches one of these.
+        self._limit_name, self._sets_temperature, self._takes_n = "max_tokens", True, True
+        self._thinks = False
+
+    def ask(self, prompt: str, count: int, tokens: int) -> list[Reply]:
+        """Up to `count` replies: some servers give one, whatever they are asked for."""
+        with self._explaining():
+            thought = self._thinks
+            replies = self._complete(prompt, count, _TOKENS_TO_THINK if thought else tokens)
+            if not thought and all(reply.cut and not visible(reply) for reply in replies):
+                self._thinks = True  # A reasoning model spent all its tokens before it answered.
+                return self._complete(prompt, count, _TOKENS_TO_THINK)
+            return replies
+
+    def _complete(self, prompt: str, count: int, tokens: int) -> list[Reply]:
+        options: dict[str, Any] = {self._limit_name: tokens}
+        if self._sets_temperature:
+            options["temperature"] = TEMPERATURE
+        if self._takes_n and count > 1:
+            options["n"] = count
+        try:
+            response = self._client.chat.completions.create(
+                model=self.name, messages=[{"role": "user", "content": prompt}], **options
+            )
+        except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+            if "max_tokens" in options and "max_completion_tokens" in str(error):
+                self._limit_name = "max_completion_tokens"
+            elif "temperature" in options and "temperature" in str(error):
+                self._sets_temperature = False
+            elif "n" in options:
+                self._takes_n = False
+            else:
+                raise
+            return self._complete(prompt, count, tokens)
+        return [
+            Reply(str(each.message.content or ""), each.finish_reason == "length")
+            for each in response.choices
+        ]
+
+    def _only_model(self) -> str:
+        names = [model.id for model in self._client.models.list()]
+        if len(names) != 1:
+            raise UsageError(f"name a model with --llm; the server has {', '.join(names[:10]) or 'none'}")
+        return names[0]
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (openai.AuthenticationError, openai.PermissionDeniedError) as error:
+            # The server's own words may quote a part of the key.
+            raise RattaError(
+                f"{self._server} refused the key (HTTP {error.status_code}); set it in OPENAI_API_KEY"
+            ) from None
+        except openai.APIStatusError as error:
+            said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
+            said = str(said).replace(self._key, "***") if self._key else str(said)
+            hint = "; check --llm, and that the address ends in /v1" if error.status_code == 404 else ""
+            cause = " ".join(said.split())[:200]
+            raise RattaError(f"{self._server} answered HTTP {error.status_code} ({cause}){hint}") from None
+        except openai.APIError as error:
+            raise RattaError(f"cannot reach {self._server}: {first_line(error)}") from None
+        except (AttributeError, TypeError, ValueError):
+            raise RattaError(f"{self._server} does not answer as an OpenAI-compatible server does") from None

@@ -1,0 +1,141 @@
+"""Caption lists, read a block at a time: LAION, Re-LAION, COYO, Conceptual Captions and their like."""
+
+import csv
+import gzip
+import io
+import os
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import pyarrow.parquet as pq
+
+from ratta import _remote
+from ratta._folders import existing, is_hidden
+from ratta._tables import title
+from ratta._work import batched
+from ratta.errors import RattaError, UsageError
+
+_SUFFIXES = (".parquet", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
+_URL_TITLES = ("url", "image url", "img url", "link")
+_CAPTION_TITLES = ("caption", "text", "alt text", "alt", "description")
+_FLAG_TITLES = ("nsfw", "punsafe", "nsfw score opennsfw2", "nsfw score gantman")
+_UNSAFE_FROM = 0.5
+_BLOCK = 16_384
+_HEAD = 12
+
+
+class Block(NamedTuple):
+    captions: list[str | None]
+    columns: list[Any]
+    """The URLs, then each column of flags. Few rows match, so their cells are fetched one by one."""
+
+    def cells(self, row: int) -> tuple[str, bool]:
+        """The URL, and whether the list calls it unsafe."""
+        url, *flags = (each[row] if isinstance(each, list) else each[row].as_py() for each in self.columns)
+        return str(url or "").strip(), any(map(_is_unsafe, flags))
+
+
+def find_lists(sources: Iterable[str]) -> list[str]:
+    found = []
+    for source in sources:
+        if _remote.is_url(source):
+            names = _remote.expand(source)
+        elif os.path.isdir(path := existing(source)):
+            names = [str(file) for file in sorted(Path(path).rglob("*")) if not is_hidden(file.name)]
+        else:
+            names = [path]
+        if len(names) != 1:
+            names = [name for name in names if _remote.shown(name).lower().endswith(_SUFFIXES)]
+        if not names:
+            raise UsageError(f"{_remote.shown(source)} holds no parquet, CSV or TSV file")
+        found += names
+    return found
+
+
+def read_list(name: str) -> Iterator[Block]:
+    shown = _remote.shown(name)
+    is_parquet = shown.lower().endswith(".parquet")
+    try:
+        with _remote.opened(name, seekable=is_parquet) as file:
+            if is_parquet:
+                yield from _parquet(file, shown)
+            else:
+                content: Any = gzip.open(file) if shown.lower().endswith(".gz") else file  # noqa: SIM115
+                yield from _text(io.TextIOWrapper(content, "utf-8-sig", newline=""), shown)
+    except RattaError:
+        raise
+    except UnicodeDecodeError:
+        raise UsageError(
+            f'{shown} is not UTF-8 text; save it as UTF-8 (in a spreadsheet, "CSV UTF-8")'
+        ) from None
+    except Exception as error:  # Each file system and each format has errors of its own.
+        raise UsageError(f"{shown} cannot be read ({_remote.cause(error, name)})") from None
+
+
+def _parquet(content: IO[bytes], name: str) -> Iterator[Block]:
+    file = pq.ParquetFile(content, buffer_size=2**20, pre_buffer=False)
+    if not (places := _titled(file.schema_arrow.names)):
+        raise _no_columns(name)
+    wanted = [file.schema_arrow.names[place] for place in places]
+    for block in file.iter_batches(_BLOCK, columns=wanted):
+        captions = block[wanted[0]].cast("string").to_numpy(zero_copy_only=False).tolist()
+        yield Block(captions, [block[column] for column in wanted[1:]])
+
+
+def _text(lines: Iterable[str], name: str) -> Iterator[Block]:
+    head = list(islice(lines, _HEAD))
+    if "\0" in "".join(head):
+        raise UnicodeDecodeError("utf-8", b"", 0, 0, "a null")
+    separator, places, first = _layout(head, name)
+    # Conceptual Captions has no header, and its quotation marks are only text.
+    raw = separator == "\t" and not first and not any(line.lstrip().startswith('"http') for line in head)
+    rows = csv.reader(
+        chain(head[first:], lines),
+        delimiter=separator,
+        skipinitialspace=True,
+        quoting=csv.QUOTE_NONE if raw else csv.QUOTE_MINIMAL,
+    )
+    for block in batched(filter(any, rows), _BLOCK):
+        captions, *others = ([row[at] if at < len(row) else None for row in block] for at in places)
+        yield Block(captions, others)
+
+
+def _layout(head: list[str], name: str) -> tuple[str, list[int], int]:
+    """The separator; the places of the caption, the URL and the flags; and the first line of data."""
+    readings = [
+        (separator, number, [cell.strip() for cell in cells])
+        for separator in "\t;,|"
+        for number, line in enumerate(head)
+        for cells in csv.reader([line], delimiter=separator, skipinitialspace=True)
+    ]
+    for separator, number, cells in readings:
+        if places := _titled(cells):
+            return separator, places, number + 1
+    for separator, _, cells in readings:
+        urls = [at for at, cell in enumerate(cells) if _remote.is_url(cell) and " " not in cell]
+        if len(cells) == 2 and len(urls) == 1:
+            return separator, [1 - urls[0], urls[0]], 0
+    raise _no_columns(name)
+
+
+def _titled(header: list[str]) -> list[int] | None:
+    titles = list(map(title, header))
+    captions, urls, flags = (
+        [titles.index(each) for each in wanted if each in titles]
+        for wanted in (_CAPTION_TITLES, _URL_TITLES, _FLAG_TITLES)
+    )
+    return [captions[0], urls[0], *flags] if captions and urls else None
+
+
+def _is_unsafe(flag: object) -> bool:
+    text = str(flag).strip().lower()
+    try:
+        return float(text.replace(",", ".")) >= _UNSAFE_FROM
+    except ValueError:
+        return text in ("nsfw", "unsure", "true", "yes")
+
+
+def _no_columns(name: str) -> UsageError:
+    return UsageError(f'{name} needs a column "url" and a column "caption" or "text"')

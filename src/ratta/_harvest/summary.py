@@ -1,0 +1,45 @@
+"""The tables that end a harvest."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ratta import _limits
+from ratta._formats import aligned
+from ratta._harvest import causes
+from ratta._harvest.choosing import Tally
+from ratta._work import counted
+
+_ADVICE = {
+    causes.PRIVATE: "--allow-private permits private addresses.",
+    causes.TOO_LARGE: f"{_limits.DOWNLOAD_MB.variable} raises the limit on size.",
+    causes.TIMEOUT: f"{_limits.DOWNLOAD_SECONDS.variable} raises the deadline.",
+    causes.REDIRECTS: f"{_limits.REDIRECTS.variable} raises the limit on redirects.",
+}
+
+
+def as_json(tally: Tally, names: Sequence[str]) -> dict[str, Any]:
+    return {
+        "rows": tally.rows,
+        "added": tally.added,
+        "done_before": tally.done_before,
+        "classes": [
+            {"label": name, "matches": tally.matches[at], "images": tally.images[at]}
+            for at, name in enumerate(names)
+        ],
+        "failures": dict((+tally.failures).most_common()),
+    }
+
+
+def as_text(tally: Tally, names: Sequence[str], dry_run: bool) -> str:
+    classes = [[name, f"{tally.matches[at]:,}", f"{tally.images[at]:,}"] for at, name in enumerate(names)]
+    parts = [aligned([row[: 3 - dry_run] for row in (["class", "matches", "images"], *classes)])]
+    if failures := (+tally.failures).most_common():
+        parts.append(aligned([["left out", "URLs"], *([cause, f"{count:,}"] for cause, count in failures)]))
+    outcome = "downloaded nothing" if dry_run else f"added {counted(tally.added, 'image')}"
+    lines = [f"Read {counted(tally.rows, 'row')}, and {outcome}."]
+    if tally.done_before:
+        lines.append(f"Skipped {counted(tally.done_before, 'URL')} already dealt with.")
+    if again := sum(count for cause, count in failures if causes.is_transient(cause)):
+        lines.append(f"Run it again to retry {counted(again, 'URL')} that may work later.")
+    lines += (_ADVICE[cause] for cause, _ in failures if cause in _ADVICE)
+    return "\n\n".join([*parts, "\n".join(lines)])

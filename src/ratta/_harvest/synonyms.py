@@ -1,0 +1,32 @@
+"""The other names by which captions may call a class."""
+
+from pathlib import Path
+
+from ratta._classes import NAME_TITLES, Classes, match_key, read_classes
+from ratta._files import read_text
+from ratta._tables import read_table
+from ratta.errors import UsageError
+
+
+def names_with_synonyms(classes: Classes, path: Path | None) -> list[list[str]]:
+    names = [[name] for name in classes.names]
+    for name, *synonyms in _read(path) if path else ():
+        owners = [each for each in names if match_key(each[0]) == match_key(name)]
+        if not owners:
+            raise UsageError(f"{path} lists synonyms of {name!r}, which is not one of the classes")
+        for owner in owners:
+            owner += filter(None, synonyms)
+    return names
+
+
+def _read(path: Path) -> list[list[str]]:
+    if path.suffix.lower() == ".json":
+        listed = read_classes(path)
+        return [[name, *synonyms] for name, synonyms in zip(listed.names, listed.descriptions, strict=True)]
+    rows = read_table(read_text(path), str(path), NAME_TITLES).rows
+    # Rows of unequal length do not reveal their separator, and one cell may hold several synonyms.
+    return [[part.strip() for cell in row if cell for part in _parts(cell)] for row in rows]
+
+
+def _parts(cell: str) -> list[str]:
+    return cell.replace("\t", ";").replace("|", ";").replace(",", ";").split(";")

@@ -1,0 +1,151 @@
+"""Embedding on a Ray cluster. Workers read, decode and embed, and the driver alone commits."""
+
+import json
+import logging
+import os
+import socket
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from ratta._encoders.identity import ModelIdentity
+from ratta._encoders.runtime import Runtime
+from ratta._extras import require
+from ratta._index.rows import Embedder, Row
+from ratta._index.store import Store
+from ratta._work import batched, counted, log
+from ratta.errors import RattaError, UsageError, first_line
+
+if TYPE_CHECKING:
+    from ratta._encoders.encoder import Encoder
+
+Work = Callable[[Iterable[Any], Embedder], Iterator[Row]]
+"""From the entries of a job, which travel as JSON, to their rows."""
+
+_JOBS_AT_ONCE = 4096
+_SCHEMA = pa.schema(
+    (name, pa.string() if name in ("id", "caption", "fault") else pa.binary()) for name in Row._fields
+)
+
+
+class Cluster:
+    """One worker for each GPU, or else for each machine, since a model uses all of a machine's cores."""
+
+    def __init__(self, ray: Any) -> None:
+        self._ray = ray
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        self._cores = [node["CPU"] for node in nodes if node.get("CPU")]
+        self._gpus = int(sum(node.get("GPU", 0) for node in nodes))
+        if not self._cores:
+            raise RattaError("the Ray cluster has no CPUs to work on")
+        self.size = self._gpus or len(self._cores)
+
+    def run(
+        self, work: Work, jobs: Iterable[list[Any]], store: Store, model: ModelIdentity, runtime: Runtime
+    ) -> Iterator[Row]:
+        ray, on_gpus = self._ray, bool(self._gpus) and runtime.device != "cpu"
+        # Ray Data hangs when actors take every CPU.
+        share = {"num_gpus": 1, "num_cpus": 0} if on_gpus else {"num_cpus": int(min(self._cores)) - 1 or 0.5}
+        for some in batched(jobs, _JOBS_AT_ONCE):
+            held = np.sort(
+                np.concatenate([_keys([]), *(_keys(b["id"].to_pylist()) for b in store.scan(["id"]))])
+            )
+            size = min(len(some), self._gpus if on_gpus else len(self._cores))
+            rows = ray.data.from_items([json.dumps(job) for job in some], override_num_blocks=len(some))
+            rows = rows.map_batches(
+                _Worker,
+                fn_constructor_args=(work, [ray.put(held)], model, runtime),
+                batch_size=1,
+                batch_format="pyarrow",
+                compute=ray.data.ActorPoolStrategy(size=size, max_tasks_in_flight_per_actor=2),
+                **share,
+            )
+            try:
+                for block in rows.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+                    yield from (Row(**row) for row in block.to_pylist())
+            except ray.exceptions.RayError as error:
+                cause = str(error).strip().splitlines()[-1]
+                raise RattaError(f"a Ray worker failed ({cause}); what was committed is kept") from None
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[Cluster | None]:
+    """With an empty address, the cluster that runs on this machine, or else a new one."""
+    if address is None:
+        yield None
+        return
+    require("ray", "--ray", "ray", "pandas")
+    _check_reachable(address)
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    if (not address and "RAY_ADDRESS" not in os.environ) or address == "local":
+        # Despite its name, this keeps a new cluster on loopback on every system.
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    import ray
+    import ray.data
+
+    try:
+        ray.init(
+            address or None, include_dashboard=False, log_to_driver=False, logging_level=logging.CRITICAL
+        )
+    except (OSError, ValueError, RuntimeError) as error:
+        raise RattaError(f"cannot start or join the Ray cluster: {first_line(error)}") from None
+    try:
+        logging.getLogger("ray.data").handlers, logging.getLogger("ray.data").propagate = (
+            [logging.NullHandler()],
+            False,
+        )
+        context = ray.data.DataContext.get_current()
+        context.enable_progress_bars = context.print_on_execution_start = False
+        # One block a job, so that a job which is run again after a worker's death is seen once and whole.
+        context.target_max_block_size = None
+        cluster = Cluster(ray)
+        log.info("Working on Ray, with %s.", counted(cluster.size, "worker"))
+        yield cluster
+    finally:
+        ray.shutdown()
+
+
+class _Worker:
+    def __init__(self, work: Work, held: list[Any], model: ModelIdentity, runtime: Runtime) -> None:
+        import ray
+
+        self._work, self._keys, self._model, self._runtime = work, ray.get(held[0]), model, runtime
+
+    def __call__(self, batch: pa.Table) -> pa.Table:
+        entries = [entry for job in batch["item"].to_pylist() for entry in json.loads(job)]
+        rows = self._work(entries, Embedder(lambda: self._encoder, self._held))
+        return pa.Table.from_pylist([row._asdict() for row in rows], _SCHEMA)
+
+    @cached_property
+    def _encoder(self) -> "Encoder":
+        from ratta._encoders.loading import load_encoder
+
+        encoder = load_encoder(self._model.name, self._runtime, self._model.revision)
+        encoder.identity.check_against(self._model, "the index")
+        return encoder
+
+    def _held(self, ids: list[str]) -> set[str]:
+        left, right = (self._keys.searchsorted(_keys(ids), side) for side in ("left", "right"))
+        return {key for key, found in zip(ids, right > left, strict=True) if found}
+
+
+def _keys(ids: list[str]) -> np.ndarray:
+    """96 bits of each id tell images apart, in 120 MB for ten million."""
+    return np.frombuffer(bytes.fromhex("".join(key[:24] for key in ids)), "S12")
+
+
+def _check_reachable(address: str) -> None:
+    """Ray itself would go on trying for minutes."""
+    if address in ("", "auto", "local"):
+        return
+    host, _, port = address.rpartition(":")
+    if "://" in address or not port.isdecimal():
+        raise UsageError(f"--ray takes HOST:PORT, from a machine of the cluster, and not {address}")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+    except (OSError, OverflowError) as error:
+        raise RattaError(f"no Ray cluster answers at {address}: {first_line(error)}") from None

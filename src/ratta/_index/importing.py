@@ -1,0 +1,128 @@
+"""Vectors that another tool computed: clip-retrieval's folders, and the RA-TTA authors' databases."""
+
+import codecs
+import hashlib
+import os
+import pickle
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import repeat
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ratta import _parquet
+from ratta._encoders.identity import ModelIdentity
+from ratta._folders import PathInput, existing
+from ratta._index.rows import Row
+from ratta._index.sources import captions
+from ratta.errors import UsageError, first_line
+
+
+@dataclass(frozen=True)
+class Part:
+    path: Path
+    vectors: np.ndarray
+    """[images, dim]."""
+    metadata: Path | None = None
+
+    def check(self, model: ModelIdentity) -> None:
+        if (dimension := self.vectors.shape[1]) != model.dimension:
+            raise UsageError(
+                f"{self.path} has vectors of dimension {dimension}, and {model.name} gives {model.dimension}"
+            )
+
+    def rows(self) -> Iterator[Row]:
+        for number, (stored, record) in enumerate(zip(self.vectors, self._records(), strict=False)):
+            name = record.get("url") or record.get("image_path") or f"{self.path}#{number}"
+            vector, source = stored.astype(np.float32), os.fsencode(str(name))
+            if not 0 < (length := np.linalg.norm(vector)) < np.inf:
+                yield Row(os.fsencode(f"{self.path}#{number}"), fault="the vector is zero or not a number")
+                continue
+            # There is no file to hash, so the vector itself gives the id.
+            content = (vector / length).astype(np.float16).tobytes()
+            yield Row(source, hashlib.sha256(content).hexdigest(), captions.from_record(record), content)
+
+    def _records(self) -> Iterator[dict[str, Any]]:
+        if self.metadata is None:
+            return repeat({})
+        file = pq.ParquetFile(self.metadata)
+        wanted = [name for name in file.schema_arrow.names if name in ("url", "image_path", "caption")]
+        return _parquet.rows(file, wanted) if wanted else repeat({})
+
+
+def read_parts(source: PathInput) -> list[Part]:
+    path = Path(existing(source)).absolute()
+    if path.is_file():
+        return [_embeddings(path) if path.suffix == ".npy" else _database(path)]
+    files = [*path.glob("img_emb/img_emb_*.npy"), *path.glob("img_emb_*.npy")]
+    if not files:
+        raise UsageError(f"{path} has no img_emb/img_emb_N.npy; name clip-retrieval's folder, or a database")
+    return [_embeddings(file) for file in sorted(files, key=lambda file: (len(file.name), file.name))]
+
+
+def _embeddings(path: Path) -> Part:
+    metadata = path.parent.parent / "metadata" / re.sub(r"^img_emb", "metadata", f"{path.stem}.parquet")
+    try:
+        vectors = _checked(np.load(path, mmap_mode="r", allow_pickle=False), path)
+    except (OSError, ValueError, EOFError) as error:
+        raise UsageError(f"{path} cannot be read ({first_line(error)})") from None
+    if not metadata.parent.is_dir():
+        return Part(path, vectors)
+    try:
+        count = pq.read_metadata(metadata).num_rows
+    except (OSError, pa.ArrowException) as error:
+        raise UsageError(f"{metadata} cannot be read ({first_line(error)})") from None
+    if count != len(vectors):
+        raise UsageError(
+            f"{path} has {len(vectors):,} vectors and {metadata} has {count:,} rows; they must match"
+        )
+    return Part(path, vectors, metadata)
+
+
+def _database(path: Path) -> Part:
+    try:
+        with path.open("rb") as file:
+            content = _ArraysOnly(file).load()
+    except Exception as error:  # A damaged pickle raises nearly every type.
+        raise UsageError(f"{path} is not a database of RA-TTA ({first_line(error)})") from None
+    return Part(path, _checked(content.get("embedding") if isinstance(content, dict) else None, path))
+
+
+def _checked(vectors: object, path: Path) -> np.ndarray:
+    if not isinstance(vectors, np.ndarray) or vectors.ndim != 2 or vectors.dtype.kind != "f":
+        raise UsageError(f"{path} holds no embedding: an array of floats, with a row for each image")
+    return vectors
+
+
+class _ArraysOnly(pickle.Unpickler):
+    """Builds Python's plain values and arrays of numbers or text, and can call nothing else."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        known = {
+            ("numpy", "ndarray"): None,
+            ("numpy", "dtype"): _plain_type,
+            ("numpy.core.multiarray", "_reconstruct"): lambda *_: np.empty(0),
+            ("numpy.core.multiarray", "scalar"): lambda kind, content: np.frombuffer(content, kind)[0],
+            ("numpy.core.numeric", "_frombuffer"): _from_buffer,
+            ("_codecs", "encode"): lambda text, _: codecs.latin_1_encode(text)[0],
+            ("collections", "OrderedDict"): dict,
+        }
+        try:
+            return known[module.replace("._core", ".core"), name]
+        except KeyError:
+            raise pickle.UnpicklingError(f"it would run {module}.{name}, which is not allowed") from None
+
+
+def _plain_type(name: str, *_: object) -> np.dtype:
+    if (kind := np.dtype(name, copy=True)).kind not in "biufSU":
+        raise pickle.UnpicklingError("it holds an array of objects, which is not allowed")
+    return kind
+
+
+def _from_buffer(content: bytes, kind: np.dtype, shape: tuple[int, ...], order: Any) -> np.ndarray:
+    return np.frombuffer(content, kind).reshape(shape, order=order)

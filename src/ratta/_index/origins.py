@@ -1,0 +1,37 @@
+"""What the `source` of a row means: a file, `ARCHIVE#MEMBER`, or a URL."""
+
+import os
+import re
+
+from ratta._images import file_id
+from ratta._remote import is_url
+from ratta.errors import ImageError
+
+_MEMBER = re.compile(r"(.*?\.(?:tar|tar\.gz|tgz|parquet))#.*", re.IGNORECASE | re.DOTALL)
+
+
+def absolute(source: str) -> str:
+    if is_url(source):
+        return source
+    container = container_of(source)
+    return os.path.abspath(container) + source[len(container) :]
+
+
+def container_of(source: str) -> str:
+    """The archive that holds a member, or else the source itself."""
+    member = _MEMBER.fullmatch(source)
+    return member[1] if member and not os.path.exists(source) else source
+
+
+def is_gone(source: str) -> bool:
+    return not is_url(source) and not os.path.exists(container_of(source))
+
+
+def holds(source: str, image_id: str) -> bool:
+    """Whether `source` is still that image. Archives are not opened to find out, nor are URLs."""
+    if is_url(source) or container_of(source) != source:
+        return not is_gone(source)
+    try:
+        return file_id(source) == image_id
+    except ImageError:
+        return os.path.isfile(source) and not os.access(source, os.R_OK)  # Locked away is not gone.

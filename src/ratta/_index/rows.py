@@ -1,0 +1,93 @@
+"""From images to the rows of an index. The same code runs in this process and on a cluster's workers."""
+
+import os
+from collections.abc import Callable, Container, Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from ratta._images import Picture, thumbnail
+from ratta._work import batched, read_ahead
+from ratta.errors import ImageError
+
+if TYPE_CHECKING:
+    from ratta._encoders.encoder import Encoder
+
+TOO_SMALL = "too small"
+
+
+class Row(NamedTuple):
+    """What became of one image. With neither a vector nor a fault, it is one that the index holds."""
+
+    source: bytes
+    id: str | None = None
+    caption: str | None = None
+    vector: bytes | None = None
+    """In float16."""
+    thumbnail: bytes | None = None
+    fault: str | None = None
+
+
+class Item(NamedTuple):
+    """An image on its way into an index. `content` is its bytes or its path."""
+
+    source: str
+    content: bytes | str | ImageError
+    caption: str | None = None
+
+
+class Embedder(NamedTuple):
+    encoder: Callable[[], "Encoder"]
+    """Called only if something is new, so that a rerun with nothing to do is quick."""
+    held: Callable[[list[str]], Container[str]]
+    """Those of some ids that the index holds."""
+
+    def rows(self, items: Iterable[Item], least_side: int = 0, lookup: int = 128) -> Iterator[Row]:
+        """One for each item. The copies of an image come after it. `lookup` items are sorted out at once."""
+        for some in batched(read_ahead(_identified, items), lookup):
+            held = self.held([row.id for row, _ in some if row.id])
+            fresh: dict[str | None, tuple[Row, Item]] = {}
+            copies = []
+            for row, item in some:
+                if row.id is None or row.id in held:
+                    yield row
+                elif fresh.setdefault(row.id, (row, item))[0] is not row:
+                    copies.append(row)
+            faults = {}
+            for row in self._embedded(fresh.values(), least_side) if fresh else ():
+                faults[row.id] = row.fault
+                yield row
+            yield from (row._replace(fault=faults[row.id]) for row in copies)
+
+    def _embedded(self, pairs: Iterable[tuple[Row, Item]], least_side: int) -> Iterator[Row]:
+        def decoded(pair: tuple[Row, Item]) -> tuple[Row, Picture]:
+            row, picture = pair[0], _picture(pair[1])
+            picture.id = row.id
+            try:
+                if min(picture.image.size) < least_side:
+                    raise ImageError(TOO_SMALL)
+            except ImageError as error:
+                return row._replace(fault=str(error)), picture
+            return row._replace(thumbnail=thumbnail(picture.image)), picture
+
+        encoder = self.encoder()
+        for batch in batched(read_ahead(decoded, pairs, encoder.batch_size), encoder.batch_size):
+            pictures = [picture for row, picture in batch if not row.fault]
+            vectors = iter(
+                encoder.embed_cached(pictures, keep=False)[:, 0].half().numpy() if pictures else ()
+            )
+            yield from (
+                row if row.fault else row._replace(vector=next(vectors).tobytes()) for row, _ in batch
+            )
+
+
+def _picture(item: Item) -> Picture:
+    if isinstance(item.content, ImageError):
+        raise item.content
+    return Picture(item.content)
+
+
+def _identified(item: Item) -> tuple[Row, Item]:
+    row = Row(os.fsencode(item.source), caption=item.caption)
+    try:
+        return row._replace(id=_picture(item).id), item
+    except ImageError as error:
+        return row._replace(fault=str(error)), item

@@ -1,0 +1,122 @@
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+import tiny
+from web import jpeg
+
+from ratta import Index
+from ratta._cli.options import with_ray_address
+
+COMMAND = [
+    sys.executable,
+    "-c",
+    "import ratta._cli, ratta._index.adding as a; a._COMMIT_SECONDS = 0; ratta._cli.main()",
+]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    port = free_port()
+    command = [
+        Path(sys.executable).with_name("ray"),
+        "start",
+        "--head",
+        "--block",
+        f"--port={port}",
+        "--num-cpus=2",
+    ]
+    command += ["--include-dashboard=false", "--disable-usage-stats", "--object-store-memory=200000000"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Loopback alone.
+        patch.setenv("RAY_AUTH_MODE", "disabled")
+        with psutil.Popen(
+            command, stdout=subprocess.PIPE, text=True, env=os.environ | {"PYTHONUNBUFFERED": "1"}
+        ) as head:
+            assert any("block forever" in line for line in head.stdout)
+            head.address = f"127.0.0.1:{port}"
+            yield head
+            children = head.children(recursive=True)
+            head.terminate()
+            for child in psutil.wait_procs(children, timeout=10)[1]:
+                child.kill()
+
+
+def test_the_same_rows_as_the_local_path_though_a_worker_is_killed(cluster, siglip, site, tmp_path, stored):
+    paths = tiny.write_pictures(tmp_path / "pile", 300)
+    (tmp_path / "pile" / "broken.png").write_text("broken")
+    killed, late = [], jpeg()
+
+    def kill_the_worker_once(handler):
+        while not killed and len(shared) < 300:
+            time.sleep(0.05)
+        for child in cluster.children(recursive=True) if not killed else ():
+            if "MapWorker" in " ".join(child.cmdline()):
+                child.kill()
+                killed.append(child.pid)
+        handler.reply(200, late)
+
+    site.pages["/last.jpg"] = late
+    sources = [tmp_path / "pile", f"{site.url}/last.jpg"]
+    Index.open(tmp_path / "local", create=True, model=siglip).add(sources)
+    shared = Index.open(tmp_path / "shared", create=True, model=siglip)
+    shared.add(paths[:10])
+    # The last job asks for this file, so the worker dies with that job in its hands.
+    site.pages["/last.jpg"], sources = kill_the_worker_once, [tmp_path / "pile", f"{site.url}/last.jpg"]
+    (
+        tmp_path / "pile" / "z.tar"
+    ).touch()  # An archive is a job of its own, which parts the files from the URL.
+    run = subprocess.run(
+        [*COMMAND, "index", "add", shared.path, *sources, "--ray", cluster.address],
+        text=True,
+        capture_output=True,
+        timeout=300,
+    )
+    assert "Added 291 images, 10 already there, 2 failed" in run.stdout, run.stderr
+    assert killed
+    ours, theirs = stored(shared.path), stored(tmp_path / "local")
+    assert {key: row["source"] for key, row in ours.items()} == {
+        key: row["source"] for key, row in theirs.items()
+    }
+    np.testing.assert_array_equal(
+        [ours[key]["vector"] for key in ours], [theirs[key]["vector"] for key in ours]
+    )
+
+
+def test_a_harvest_on_the_cluster(cluster, siglip, site, tmp_path, stored):
+    site.pages |= {f"/{at}": jpeg(seed=at) for at in range(12)}
+    (tmp_path / "list.tsv").write_text("".join(f"red {at}\t{site.url}/{at}\n" for at in range(13)))
+    arguments = ["harvest", tmp_path / "index", tmp_path / "list.tsv", "--classes", "red", "--model", siglip]
+    out = subprocess.check_output(
+        [*COMMAND, *arguments, "--allow-private", "--ray", cluster.address], text=True
+    )
+    assert "HTTP 404" in out
+    assert {row["caption"] for row in stored(tmp_path / "index").values()} == {
+        f"red {at}" for at in range(12)
+    }
+
+
+def test_the_address_may_be_left_out():
+    assert with_ray_address(["--ray", "index", "--ray", "head:6379", "--ray"]) == [
+        *("--ray=", "index", "--ray", "head:6379", "--ray=")
+    ]
+
+
+def test_a_cluster_that_does_not_answer(ratta, photos, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        result = ratta(
+            "index", "add", tmp_path / "index", photos[0], "--ray", f"127.0.0.1:{closed.getsockname()[1]}"
+        )
+    assert (result.code, "no Ray cluster answers" in result.err) == (1, True)
