@@ -31,6 +31,7 @@ def file(name, content):
 
 
 def test_upload_by_keyboard_and_read_the_evidence(page, server, classifier):
+    page.on("filechooser", lambda _: None)  # Or the key could be pressed before the browser is listening.
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto(server.url)
     for _ in range(3):

@@ -218,7 +218,7 @@ def test_schemathesis_finds_no_server_error(server, tmp_path):
 
 def test_the_hugging_face_client_with_the_real_model(tmp_path):
     lay_out(tmp_path / "demo")
-    cat = next(path for path in (tmp_path / "demo" / "photos").iterdir() if "cat" in path.name)
+    cat = tmp_path / "demo" / "photos" / "chelsea.png"
     with running(Classifier(["cat", "rocket"])) as server:
         classify = InferenceClient(
             model=server.url + ZERO_SHOT, token="unused"
