@@ -1,5 +1,6 @@
 import itertools
 import json
+import zlib
 
 import pytest
 from hypothesis import given
@@ -103,6 +104,11 @@ def test_a_reasoning_model_gets_its_own_options(describe, llm):
 
     llm.trouble = trouble
     assert len(describe("cat", "--count", 9).file["cat"]) == 9
+
+
+def test_a_server_that_does_not_sample_is_asked_in_other_ways(describe, llm):
+    llm.trouble = lambda number, body: f"It has {zlib.crc32(str(body['messages']).encode())} spots."
+    assert len(describe("cat", "--count", 20).file["cat"]) == 20
 
 
 def test_a_model_that_gives_nothing_ends_the_run(describe, llm):

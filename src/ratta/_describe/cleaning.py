@@ -58,7 +58,7 @@ def attributes(reply: Reply) -> list[str]:
     """Short phrases that can follow "which has"."""
     lines = [line for line in _lines(reply) if not _CHATTER.match(line)]
     if len(lines) == 1:
-        lines = re.split(r"[,;] *(?:and )?", lines[0])
+        lines = re.split(r"[,;] *(?:and )?", lines[0].rpartition(":")[2])
     phrases = (line.replace(":", "").strip(" .,;") for line in lines[: len(lines) - reply.cut])
     return [
         phrase if phrase[1:2].isupper() else phrase[0].lower() + phrase[1:]

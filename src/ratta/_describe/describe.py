@@ -82,17 +82,18 @@ class _Interview:
 
     def about(self, name: str, had: list[str]) -> list[str]:
         """The new descriptions of one class."""
-        brief, prompts = self._brief, self._brief.prompts(name)
+        brief, plain, varied = self._brief, self._brief.prompts(name), self._brief.varied_prompts(name)
         clean = cleaning.sentences if brief.style == "sentences" else cleaning.attributes
-        replies = [reply for prompt in prompts for reply in self.receipts.earlier(prompt)]
+        replies = [reply for prompt in (*plain, *varied) for reply in self.receipts.earlier(prompt)]
         old = len(cleaning.distinct(had))
         while True:
             fresh = cleaning.distinct([*had, *(text for reply in replies for text in clean(reply))])[old:]
             missing = brief.count - len(had) - len(fresh)
             if missing <= 0 or len(replies) >= _REPLIES_PER_DESCRIPTION * max(brief.count, 3):
                 return fresh[: brief.count - len(had)]
+            prompts = plain if len(set(replies)) == len(replies) else varied
             # The questions take turns, and one reply in the other style is a whole list.
-            asked = [prompts[(len(replies) + at) % len(prompts)] for at in range(min(missing, len(prompts)))]
+            asked = [prompts[(len(replies) + at) % len(prompts)] for at in range(min(missing, len(plain)))]
             each = min(_MOST_IN_A_REQUEST, missing // len(asked)) if brief.style == "sentences" else 1
             for answers in self._requests.map(self._ask, asked, [each] * len(asked)):
                 replies += answers or [Reply("", False)]

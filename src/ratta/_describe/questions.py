@@ -18,6 +18,8 @@ QUESTIONS = {
         "List the colours, shapes and parts that a picture of {} shows. One on each line, in a few words.",
     ),
 }
+# Some servers do not sample, and answer a question the same way every time.
+_ANGLES = ("colour", "outline", "size", "surface", "parts", "pattern", "surroundings", "look from afar")
 COUNTS = {"sentences": 20, "attributes": 8}
 # The paper's sentences have 55 tokens at most. A list needs more room.
 TOKENS = {"sentences": 55, "attributes": 120}
@@ -39,3 +41,6 @@ class Brief:
     def prompts(self, name: str) -> list[str]:
         context = f"The pictures are of this kind: {self.domain}. " if self.domain else ""
         return [context + fill(question, name) for question in self.own_questions or QUESTIONS[self.style]]
+
+    def varied_prompts(self, name: str) -> list[str]:
+        return [f"{prompt} Mention its {angle}." for angle in _ANGLES for prompt in self.prompts(name)]
