@@ -3,6 +3,7 @@
 import threading
 import time
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from itertools import chain, repeat
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -11,7 +12,7 @@ from ratta._describe import cleaning
 from ratta._describe.cleaning import Reply
 from ratta._describe.file import DescriptionFile, Key, Receipts
 from ratta._describe.questions import TOKENS, Brief
-from ratta._work import progress
+from ratta._work import batched, progress
 from ratta.errors import RattaError
 
 _SAVE_SECONDS = 2
@@ -22,8 +23,10 @@ _MOST_IN_A_REQUEST = 10
 class LanguageModel(Protocol):
     name: str
     concurrency: int
+    prompts_at_once: int
 
-    def ask(self, prompt: str, count: int, tokens: int) -> list[Reply]: ...
+    def ask(self, prompts: list[str], count: int, tokens: int) -> list[list[Reply]]:
+        """Up to `count` replies to each prompt: some servers give one, whatever they are asked for."""
 
 
 class Outcome(NamedTuple):
@@ -95,20 +98,22 @@ class _Interview:
             # The questions take turns, and one reply in the other style is a whole list.
             asked = [prompts[(len(replies) + at) % len(prompts)] for at in range(min(missing, len(plain)))]
             each = min(_MOST_IN_A_REQUEST, missing // len(asked)) if brief.style == "sentences" else 1
-            for answers in self._requests.map(self._ask, asked, [each] * len(asked)):
+            groups = batched(asked, self._model.prompts_at_once)
+            for answers in chain.from_iterable(self._requests.map(self._ask, groups, repeat(each))):
                 replies += answers or [Reply("", False)]
 
     def stop(self) -> None:
         self._stopped.set()
 
-    def _ask(self, prompt: str, count: int) -> list[Reply]:
+    def _ask(self, prompts: list[str], count: int) -> list[list[Reply]]:
         if self._stopped.is_set():
             raise self._failure
         try:
-            replies = self._model.ask(prompt, count, TOKENS[self._brief.style])
+            replies = self._model.ask(prompts, count, TOKENS[self._brief.style])
         except RattaError as error:
             self._failure = error
             self.stop()
             raise
-        self.receipts.keep(prompt, replies)
+        for prompt, some in zip(prompts, replies, strict=True):
+            self.receipts.keep(prompt, some)
         return replies

@@ -5,7 +5,7 @@ from typing import Any
 
 from ratta._describe.cleaning import Reply
 from ratta._describe.questions import TEMPERATURE
-from ratta._work import log
+from ratta._work import batched, log
 from ratta.errors import RattaError, first_line
 
 # Apache-licensed, and about the smallest that knows what species and products look like.
@@ -14,14 +14,16 @@ DEFAULT_LLM = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 class LocalModel:
     concurrency = 1
+    prompts_at_once = 4  # A step costs a pass over the weights, however many texts it extends.
 
     def __init__(self, name: str, device: str) -> None:
         self.name, self._device = name, device
 
-    def ask(self, prompt: str, count: int, tokens: int) -> list[Reply]:
+    def ask(self, prompts: list[str], count: int, tokens: int) -> list[list[Reply]]:
         tokenizer, model = self._loaded
         inputs = tokenizer.apply_chat_template(
-            [{"role": "user", "content": prompt}],
+            [[{"role": "user", "content": prompt}] for prompt in prompts],
+            padding=True,
             add_generation_prompt=True,
             enable_thinking=False,
             return_tensors="pt",
@@ -34,10 +36,11 @@ class LocalModel:
             max_new_tokens=tokens,
             num_return_sequences=count,
         )[:, inputs["input_ids"].shape[1] :]
-        return [
+        replies = [
             Reply(tokenizer.decode(row, skip_special_tokens=True), row[-1] not in tokenizer.all_special_ids)
             for row in written.tolist()
         ]
+        return list(batched(replies, count))
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
@@ -70,4 +73,5 @@ class LocalModel:
             ) from None
         if not tokenizer.chat_template:
             raise RattaError(f"{self.name} is not a chat model; name an instruction-tuned one")
+        tokenizer.padding_side, tokenizer.pad_token = "left", tokenizer.pad_token or tokenizer.eos_token
         return tokenizer, model

@@ -17,6 +17,8 @@ _TOKENS_TO_THINK = 4096
 
 
 class ServerModel:
+    prompts_at_once = 1
+
     def __init__(self, base_url: str, name: str | None, concurrency: int) -> None:
         if not base_url.startswith(("http://", "https://")):
             raise UsageError("the server's address must start with http:// or https://")
@@ -33,8 +35,10 @@ class ServerModel:
         self._limit_name, self._sets_temperature, self._takes_n = "max_tokens", True, True
         self._thinks = False
 
-    def ask(self, prompt: str, count: int, tokens: int) -> list[Reply]:
-        """Up to `count` replies: some servers give one, whatever they are asked for."""
+    def ask(self, prompts: list[str], count: int, tokens: int) -> list[list[Reply]]:
+        return [self._ask(prompt, count, tokens) for prompt in prompts]
+
+    def _ask(self, prompt: str, count: int, tokens: int) -> list[Reply]:
         with self._explaining():
             thought = self._thinks
             replies = self._complete(prompt, count, _TOKENS_TO_THINK if thought else tokens)
