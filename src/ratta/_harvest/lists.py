@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from ratta import _remote
 from ratta._folders import existing, is_hidden
 from ratta._tables import title
-from ratta._work import batched
+from ratta._work import batched, log
 from ratta.errors import RattaError, UsageError
 
 _SUFFIXES = (".parquet", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
@@ -99,6 +99,8 @@ def _text(lines: Iterable[str], name: str) -> Iterator[Block]:
     )
     for block in batched(filter(any, rows), _BLOCK):
         captions, *others = ([row[at] if at < len(row) else None for row in block] for at in places)
+        if any("\n" in caption and "://" in caption for caption in filter(None, captions)):
+            log.warning("%s has a caption that holds other rows; is a quotation mark left open?", name)
         yield Block(captions, others)
 
 

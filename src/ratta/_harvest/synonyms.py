@@ -1,5 +1,6 @@
 """The other names by which captions may call a class."""
 
+import re
 from pathlib import Path
 
 from ratta._classes import NAME_TITLES, Classes, match_key, read_classes
@@ -23,10 +24,12 @@ def _read(path: Path) -> list[list[str]]:
     if path.suffix.lower() == ".json":
         listed = read_classes(path)
         return [[name, *synonyms] for name, synonyms in zip(listed.names, listed.descriptions, strict=True)]
-    rows = read_table(read_text(path), str(path), NAME_TITLES).rows
+    table = read_table(read_text(path), str(path), (*NAME_TITLES, "synonyms"))
+    at = table.column(NAME_TITLES) or 0
     # Rows of unequal length do not reveal their separator, and one cell may hold several synonyms.
-    return [[part.strip() for cell in row if cell for part in _parts(cell)] for row in rows]
+    rows = (row if len(row) > 1 else _parts(row) for row in table.rows)
+    return [[*row[at : at + 1], *_parts(row[:at] + row[at + 1 :])] for row in rows]
 
 
-def _parts(cell: str) -> list[str]:
-    return cell.replace("\t", ";").replace("|", ";").replace(",", ";").split(";")
+def _parts(cells: list[str]) -> list[str]:
+    return [part.strip() for cell in cells for part in re.split(r"[\t;,|]", cell)]
