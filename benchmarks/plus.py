@@ -111,7 +111,7 @@ def load_cars(arguments: argparse.Namespace, other: Case) -> Case:
     table |= dict(zip(sum(texts, ()), descriptions.flatten(0, 1), strict=True))
     encoder = SimpleNamespace(
         logit_scale=other.task.logit_scale,
-        embed_texts=lambda keys: (torch.stack([table[key] for key in keys]), 0),
+        embed_texts=lambda keys, keep: (torch.stack([table[key] for key in keys]), 0),
     )
     labels, truth = (torch.from_numpy(data[key]).long() for key in ("test_label", "pile_truth"))
     task = Task(Classes(names, texts), ["{}"], encoder, lambda: Database(pile), Settings())

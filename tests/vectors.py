@@ -20,7 +20,7 @@ def task_of(classes, embed, database, scale=100.0, template="{}", **settings):
         logit_scale=scale,
         logit_bias=None,
         can_pool=False,
-        embed_texts=lambda texts: (
+        embed_texts=lambda texts, keep: (
             normalize(torch.stack([embed(text) for text in texts]).float(), dim=-1),
             0,
         ),
