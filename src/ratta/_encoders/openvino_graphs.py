@@ -16,7 +16,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ratta._work import log
 from ratta.errors import RattaError, first_line
 
 _TELEMETRY = "openvino_telemetry"
@@ -46,13 +45,20 @@ def best_precision() -> str:
 class Graph:
     """A tower with one fixed input shape, so that a result never depends on the rest of its batch."""
 
-    def __init__(self, folder: Path, tower: Callable[[], nn.Module], example: Tensor, precision: str) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        tower: Callable[[], contextlib.AbstractContextManager[nn.Module]],
+        example: Tensor,
+        precision: str,
+    ) -> None:
         ov = openvino()
         core, self._rows = ov.Core(), len(example)
         try:
             model = core.read_model(folder / "model.xml")
         except RuntimeError:
-            model = _convert(folder, tower(), example, precision)
+            with tower() as module:
+                model = _convert(folder, module, example, precision)
         settings = {
             "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
             "PERFORMANCE_HINT": "THROUGHPUT",
@@ -83,7 +89,6 @@ def _keep_outputs(request: Any, outputs: list[np.ndarray]) -> None:
 
 def _convert(folder: Path, tower: nn.Module, example: Tensor, precision: str) -> Any:
     ov = openvino()
-    log.info("Converting the model for this processor. This happens once.")
     with _explaining(), warnings.catch_warnings(action="ignore"):
         model = ov.convert_model(tower.eval(), example_input=example, input=[example.shape])
     if precision == "int8":

@@ -1,6 +1,7 @@
 """The tuned CPU path: a transformers model whose towers run in OpenVINO."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ from torch import Tensor, nn
 
 from ratta._encoders.cache import cache_folder
 from ratta._encoders.openvino_graphs import Graph, openvino
-from ratta._encoders.transformers_models import TransformersEncoder
+from ratta._encoders.transformers_models import TransformersEncoder, hushed
+from ratta._work import log
 
 _TEXTS_AT_ONCE = 4
 
@@ -48,7 +50,14 @@ class OpenVinoEncoder(TransformersEncoder):
         weights = "int8" if self.precision == "int8" else "float"
         release = openvino().get_version().split("-")[0]
         folder = cache_folder() / "openvino" / f"{self._key}-{release}-{tower}-{weights}"
-        return Graph(folder, lambda: _Tower(self._model, forward), example, self.precision)
+
+        @contextmanager
+        def converting() -> Iterator[nn.Module]:
+            log.info("Converting the %s tower for this processor. This happens once.", tower)
+            with hushed():
+                yield _Tower(self._model, forward)
+
+        return Graph(folder, converting, example, self.precision)
 
 
 class _Tower(nn.Module):

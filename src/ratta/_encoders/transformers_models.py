@@ -136,7 +136,13 @@ def _preprocessing(config: Any, processor: Any) -> Preprocessing:
 
 @contextmanager
 def _loading(name: str) -> Iterator[Any]:
-    """transformers, hushed: no user can act on its warnings about stock models."""
+    with hushed() as transformers, _explaining(name):
+        yield transformers
+
+
+@contextmanager
+def hushed() -> Iterator[Any]:
+    """transformers, kept quiet: no user can act on its warnings about stock models."""
     import transformers
 
     logging = transformers.utils.logging
@@ -144,8 +150,7 @@ def _loading(name: str) -> Iterator[Any]:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        with _explaining(name):
-            yield transformers
+        yield transformers
     finally:
         logging.set_verbosity(verbosity)
         if bars:
