@@ -1,6 +1,7 @@
 import itertools
 import json
 import zlib
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -75,6 +76,13 @@ def test_a_rerun_keeps_edits_and_asks_only_for_the_rest(describe, llm, tmp_path)
     assert (describe("cat,dog,fox").file, len(llm.bodies)) == (file, 24)
     more = describe("cat", "--count", 8).file["cat"]
     assert (more[0], len(more)) == ("Mine, with é.", 8)
+
+
+def test_format_1_opens_whole(describe, llm, tmp_path):
+    stored = (Path(__file__).parent / "data/format-1.descriptions.json").read_text()
+    (tmp_path / "out.json").write_text(stored)
+    assert read_classes(tmp_path / "out.json").names == ("cat", "sea_lion")
+    assert (describe("cat,sea_lion", "--count", 2).file, llm.bodies) == (json.loads(stored), [])
 
 
 def test_an_edit_during_the_run_is_kept(describe, llm, tmp_path):

@@ -108,5 +108,6 @@ def test_the_real_encoder_agrees_with_the_reference(shared):
         some = [0, len(images["path"]) // 2, -1]
         ours = encoder.embed_images([decode(shared / "data" / path) for path in images["path"][some]])[:, 0]
         assert (ours.numpy() * images["embedding"][some]).sum(1).min() > 0.99
+        some = [0, len(texts["text"]) // 2, -1]
         ours, _ = encoder.embed_texts(texts["text"][some].tolist())
         assert (ours.numpy() * texts["embedding"][some]).sum(1).min() > 0.99
