@@ -22,7 +22,7 @@ test-shared: $(VENV)/installed-dev
 # open_clip needs a torchvision that matches torch, so it has an environment of its own.
 test-open-clip:
 	$(PYTHON) -m venv .venv-open-clip
-	.venv-open-clip/bin/pip install -q -e ".[open-clip,dev]"
+	.venv-open-clip/bin/pip install -q -e ".[open-clip,serve,dev]"
 	.venv-open-clip/bin/pytest -q -m open_clip tests/test_open_clip.py
 
 reference: $(VENV)/installed
