@@ -82,3 +82,9 @@ def test_any_names_survive_a_spreadsheet(tmp_path_factory, names, separator):
 
 def test_filling_leaves_other_braces_alone():
     assert fill("a {kind} of {}.", "snow_leopard {0}") == "a {kind} of snow leopard {0}."
+
+
+def test_rows_of_one_name_are_one_class_however_its_accent_is_stored(tmp_path):
+    path = tmp_path / "classes.csv"
+    path.write_text("name,description\ncaf\u00e9,One.\ncafe\u0301,Two.\n", encoding="utf-8")
+    assert read_classes(path).descriptions == (("One.", "Two."),)

@@ -122,7 +122,7 @@ def _from_table(table: Table, path: Path) -> list[Entry]:
         return [(row[names], []) for row in rows]
     grouped: dict[str, list[str]] = {}
     for row in rows:
-        grouped.setdefault(row[names], []).append(row[descriptions])
+        grouped.setdefault(unicodedata.normalize("NFC", row[names]), []).append(row[descriptions])
     return list(grouped.items())
 
 
