@@ -2,6 +2,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 import psutil
 import pytest
 import tiny
-from web import jpeg
+from web import jpeg, serving
 
 from ratta import Index
 from ratta._cli.options import with_ray_address
@@ -19,6 +20,12 @@ COMMAND = [
     "-c",
     "import ratta._cli, ratta._index.adding as a; a._COMMIT_SECONDS = 0; ratta._cli.main()",
 ]
+RAY = """
+from ratta._index.cluster import without_dashboard
+from ray.scripts.scripts import main
+with without_dashboard():
+    main()
+"""
 
 
 def free_port():
@@ -26,18 +33,22 @@ def free_port():
         return probe.getsockname()[1]
 
 
+@pytest.fixture(scope="module", autouse=True)
+def proxy():
+    """Whatever Ray would ask of another host ends here."""
+    with serving({}) as server, pytest.MonkeyPatch.context() as patch:
+        for spelling in (str.lower, str.upper):
+            patch.setenv(spelling("http_proxy"), server.url)
+            patch.setenv(spelling("no_proxy"), "127.0.0.1,localhost")
+        yield server
+    assert server.paths() == []
+
+
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
+def cluster(proxy):
     port = free_port()
-    command = [
-        Path(sys.executable).with_name("ray"),
-        "start",
-        "--head",
-        "--block",
-        f"--port={port}",
-        "--num-cpus=2",
-    ]
-    command += ["--include-dashboard=false", "--disable-usage-stats", "--object-store-memory=200000000"]
+    command = [sys.executable, "-c", RAY, "start", "--head", "--block", f"--port={port}", "--num-cpus=2"]
+    command += ["--disable-usage-stats", "--object-store-memory=200000000"]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Loopback alone.
         patch.setenv("RAY_AUTH_MODE", "disabled")
@@ -51,6 +62,20 @@ def cluster(tmp_path_factory):
             head.terminate()
             for child in psutil.wait_procs(children, timeout=10)[1]:
                 child.kill()
+
+
+def test_a_cluster_of_its_own_asks_no_other_host(proxy, siglip, photos, tmp_path, stored):
+    # Ray finds running clusters through this folder, whose path must be short enough for a socket.
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(
+            [*COMMAND, "index", "add", tmp_path / "index", *photos, "--model", siglip, "--ray"],
+            env=os.environ | {"RAY_TMPDIR": folder},
+            check=True,
+            timeout=300,
+        )
+        logs = {each.name for each in Path(folder).glob("ray/session_*/logs/*")}
+    assert ("raylet.out" in logs, "dashboard.log" in logs) == (True, False)
+    assert (len(stored(tmp_path / "index")), proxy.paths()) == (len(photos), [])
 
 
 def test_the_same_rows_as_the_local_path_though_a_worker_is_killed(cluster, siglip, site, tmp_path, stored):

@@ -5,9 +5,10 @@ import logging
 import os
 import socket
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
@@ -88,9 +89,8 @@ def connected(address: str | None) -> Iterator[Cluster | None]:
     import ray.data
 
     try:
-        ray.init(
-            address or None, include_dashboard=False, log_to_driver=False, logging_level=logging.CRITICAL
-        )
+        with without_dashboard():
+            ray.init(address or None, log_to_driver=False, logging_level=logging.CRITICAL)
     except (OSError, ValueError, RuntimeError) as error:
         raise RattaError(f"cannot start or join the Ray cluster: {first_line(error)}") from None
     try:
@@ -107,6 +107,12 @@ def connected(address: str | None) -> Iterator[Cluster | None]:
         yield cluster
     finally:
         ray.shutdown()
+
+
+def without_dashboard() -> AbstractContextManager[Any]:
+    """Ray has no setting for this. With the dashboard and usage statistics off, it still starts their
+    process, which asks the metadata services of three clouds where it is running."""
+    return patch("ray._private.node.Node.start_api_server")
 
 
 class _Worker:
