@@ -138,6 +138,14 @@ def test_studies(run, data, tmp_path, command, rows):
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_study_says_a_common_note_once(run, data):
+    out = run(
+        "sweep", data, "--setting", "neighbours", "--values", "2,50", "--template", "{} " + "very " * 90
+    ).out
+    assert ("\nCut " in out, ": Cut " in out, out.count("50: The index has only")) == (True, False, 1)
+    assert "sd over seeds" not in out
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -62,11 +62,12 @@ def sweep_arms(setting: str, values: str | None, method: str, settings: Settings
 def study(bench: Bench, varied: str, arms: Sequence[Arm], seeds: int) -> dict[str, Any]:
     """Seeds change the views and the share of the database. The test images stay the same."""
     rows, notes = {}, list(bench.notes)
+    said: dict[str, Sequence[str]] = {}
     for arm in reversed(arms):  # The most views first, because fewer are the start of them.
         runs = [_run(bench, arm, arm.settings.seed + offset) for offset in range(seeds)]
         top1 = [metrics.percent(run.hits) for run in runs]
         hits = np.mean([run.hits for run in runs], axis=0)
-        notes += [f"{arm.name}: {note}" for note in runs[0].notes]
+        said[arm.name] = runs[0].notes
         rows[arm.name] = {
             "top1": fmean(top1),
             "interval": list(metrics.wilson(hits)),
@@ -81,8 +82,18 @@ def study(bench: Bench, varied: str, arms: Sequence[Arm], seeds: int) -> dict[st
         "text": metrics.percent(bench.run("text", _methods.maker("text")).hits),
         "ms_per_image_includes_encoding": False,
         **bench.record(),
-        "notes": notes,
+        "notes": [*notes, *_said_once(said)],
     }
+
+
+def _said_once(notes_by_arm: dict[str, Sequence[str]]) -> list[str]:
+    """A note that holds for every arm needs no name in front."""
+    lines = (
+        note if all(note in others for others in notes_by_arm.values()) else f"{name}: {note}"
+        for name, notes in reversed(notes_by_arm.items())
+        for note in notes
+    )
+    return list(dict.fromkeys(lines))
 
 
 def _run(bench: Bench, arm: Arm, seed: int) -> Outcome:

@@ -30,7 +30,8 @@ def study_rows(summary: Summary) -> Rows:
         rows.append(
             [name, with_interval(row["top1"], row["interval"]), deviation, f"{row['ms_per_image']:.1f}"]
         )
-    return [*rows, ["text, with no retrieval", f"{summary['text']:.1f}", "", ""]]
+    rows.append(["text, with no retrieval", f"{summary['text']:.1f}", "", ""])
+    return rows if rows[1][2] else [[name, top1, ms] for name, top1, _, ms in rows]
 
 
 def reproduction_rows(summaries: Mapping[str, Summary]) -> Rows:
@@ -49,8 +50,8 @@ def footnotes(summary: Summary) -> list[str]:
     copies, near = summary["in_index"].values()
     methods = summary.get("methods", {})
     lines = [
-        f"{summary['images']:,} images. The index holds copies of {copies:,}, which are left out of their "
-        f"own retrieval, and near copies of {near:,}, which are not.",
+        f"Of {summary['images']:,} images, {copies:,} are in the index (left out of their own retrieval), "
+        f"and {near:,} have a near copy there (not left out).",
         f"ms is the time an image, without encoding, on {summary['run']['machine']}.",
     ]
     if any(figures["transductive"] for figures in methods.values()):
