@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
-from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
@@ -112,6 +111,8 @@ def connected(address: str | None) -> Iterator[Cluster | None]:
 def without_dashboard() -> AbstractContextManager[Any]:
     """Ray has no setting for this. With the dashboard and usage statistics off, it still starts their
     process, which asks the metadata services of three clouds where it is running."""
+    from unittest.mock import patch
+
     return patch("ray._private.node.Node.start_api_server")
 
 
