@@ -44,6 +44,13 @@ def test_a_repeated_name_keeps_its_position(tmp_path, caplog):
     assert "repeats 'missile'" in caplog.text
 
 
+@pytest.mark.parametrize("slip", ["robin", "Robin."])
+def test_a_name_typed_two_ways_is_pointed_out(slip, tmp_path, caplog):
+    (tmp_path / "a.csv").write_text(f"class,description\nRobin,sings\nWren,hides\n{slip},hops\n")
+    assert read_classes(tmp_path / "a.csv").names == ("Robin", "Wren", slip)
+    assert "repeats 'robin'" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [

@@ -156,7 +156,7 @@ def _build(entries: Iterable[Entry], origin: str) -> Classes:
         names.append(_tidy(name))
         descriptions.append(texts)
     _limits.DESCRIPTIONS.check(sum(map(len, descriptions)), origin)
-    repeats = Counter(map(match_key, names))
+    repeats = Counter(match_key(name).rstrip(".") for name in names)
     if repeated := [name for name, count in repeats.items() if count > 1]:
         listed = ", ".join(map(repr, repeated[:5]))
         log.warning(
