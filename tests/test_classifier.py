@@ -87,6 +87,14 @@ def test_fall_backs_are_said(classes, indexed, note, retrieved, siglip, pile, ph
     assert len(prediction.evidence[0].images) == retrieved
 
 
+def test_cut_texts_are_counted_in_one_note(index):
+    classes = {"red": ["thing " * 99, "red"], "blue": ["blue"]}
+    task = Classifier(classes, index, method="text")._task
+    task.embed([["red " * 99, "blue " * 99]])
+    task.embed([["red " * 99]])
+    assert [note[:11] for note in task._notes if note.startswith("Cut")] == ["Cut 2 texts"]
+
+
 def test_text_methods_follow_their_formulas(index, photos):
     encoder = index._encoder()
     image = encoder.embed_images([Image.open(photos[0])])[0, 0].numpy()

@@ -52,6 +52,7 @@ class Task:
         """If not None, every embedded text is kept here, and looked up here first."""
         self._cached = True
         """Whether its work is kept on disk."""
+        self._cut = 0
         self._notes: dict[str, None] = {}
         if len(classes) == 1:
             self.note("There is one class, so every image gets it.")
@@ -102,9 +103,15 @@ class Task:
         if missing := [text for text in every if text not in known]:
             vectors, cut = self._encoder.embed_texts(missing, self._cached)
             known |= zip(missing, vectors, strict=True)
-            if cut:
-                self.note(f"Cut {counted(cut, 'text')} to the length that the model can read.")
+            # A method may embed a description both bare and after the template, and it counts once.
+            if cut > self._cut:
+                self._notes.pop(self._cut_note(), None)
+                self._cut = cut
+                self.note(self._cut_note())
         return list(torch.stack([known[text] for text in every]).split([len(some) for some in texts]))
+
+    def _cut_note(self) -> str:
+        return f"Cut {counted(self._cut, 'text')} to the length that the model can read."
 
     def _prepared(
         self, method: str, build: Callable[[], Tensors], inputs: list[Tensor], *others: object
