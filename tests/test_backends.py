@@ -36,6 +36,15 @@ def test_openvino_agrees_with_torch(tmp_path, family, backend):
     assert ours.embed_images(IMAGES)[1].equal(ours.embed_images(IMAGES[1:2])[0])
 
 
+def test_int8_leaves_the_first_mlps_in_float(tmp_path):
+    block = [(16, 16), (16, 64), (64, 16)]
+    tower = torch.nn.Sequential(*(torch.nn.Linear(*shape) for shape in block * 3))
+    model = openvino_graphs._convert(tmp_path / "graph", tower, torch.zeros(1, 16), "int8")
+    products = [node for node in model.get_ordered_ops() if node.get_type_name() == "MatMul"]
+    in_float = [node.input_value(1).get_node().get_type_name() == "Constant" for node in products]
+    assert in_float == [False, True, True] + [False] * 6
+
+
 def test_conversion_happens_once_and_again_after_damage(siglip, tmp_path, monkeypatch):
     monkeypatch.setenv("RATTA_CACHE_DIR", str(tmp_path))
     expected = load_encoder(siglip, Runtime("cpu")).embed_images(IMAGES)

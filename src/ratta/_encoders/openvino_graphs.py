@@ -104,18 +104,26 @@ def _convert(folder: Path, tower: nn.Module, example: Tensor, precision: str) ->
 
 
 def _narrow_weights(model: Any) -> None:
-    """Store each linear layer in 8 bits. OpenVINO then quantises its inputs in small groups as it runs."""
+    """Store linear layers in 8 bits. With VNNI, OpenVINO also quantises their inputs as it runs."""
     ops = openvino().opset13
-    for node in model.get_ordered_ops():
-        if node.get_type_name() != "MatMul" or "aten::linear" not in node.get_friendly_name():
+    linear = [node for node in model.get_ordered_ops() if _is_linear(node)]
+    for position, node in enumerate(linear):
+        weights = node.input_value(1).get_node().data
+        # Later blocks amplify the rounding of the first MLPs, so those stay in float. Attention is square.
+        if position < len(linear) / 3 and weights.shape[0] != weights.shape[1]:
             continue
-        weights = node.input_value(1).get_node()
-        if weights.get_type_name() == "Constant" and weights.data.ndim == 2:
-            scale = np.abs(weights.data).max(1, keepdims=True).clip(1e-12) / 127
-            narrow = ops.constant((weights.data / scale + 128).round().astype(np.uint8))
-            zero = ops.convert(ops.constant(np.full(scale.shape, 128, np.uint8)), np.float32)
-            restored = ops.multiply(ops.subtract(ops.convert(narrow, np.float32), zero), ops.constant(scale))
-            node.input(1).replace_source_output(restored.output(0))
+        scale = np.abs(weights).max(1, keepdims=True).clip(1e-12) / 127
+        narrow = ops.constant((weights / scale + 128).round().astype(np.uint8))
+        zero = ops.convert(ops.constant(np.full(scale.shape, 128, np.uint8)), np.float32)
+        restored = ops.multiply(ops.subtract(ops.convert(narrow, np.float32), zero), ops.constant(scale))
+        node.input(1).replace_source_output(restored.output(0))
+
+
+def _is_linear(node: Any) -> bool:
+    if node.get_type_name() != "MatMul" or "aten::linear" not in node.get_friendly_name():
+        return False
+    weights = node.input_value(1).get_node()
+    return bool(weights.get_type_name() == "Constant" and weights.data.ndim == 2)
 
 
 @contextlib.contextmanager
