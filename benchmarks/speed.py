@@ -14,11 +14,11 @@ import numpy as np
 import torch
 import transformers
 from tables import print_table
-from tasks import database_of, parser, use_cache
+from tasks import mean_with_interval, open_task, parser
 
 from ratta import Classifier, Index, Settings, _methods
 from ratta._evaluation import metrics
-from ratta._evaluation.evaluate import open_bench
+from ratta._evaluation.results import Outcome
 from ratta._folders import ImageFiles
 from ratta._machine import describe_machine
 
@@ -84,23 +84,27 @@ def speed(arguments: argparse.Namespace, scratch: Path) -> None:
 
 
 def accuracy(arguments: argparse.Namespace) -> None:
-    """The default method on each task's own pile. The supplied embeddings are the fp32 side."""
-    rows = [["Task", "Images", "Top-1, fp32", "Top-1, tuned", "Least cosine"]]
+    """The default method on each task's own pile. With `--supplied`, those embeddings are the fp32 side."""
+    rows = [["Task", "Images encoded", "Top-1, fp32", "Top-1, tuned", "Answers changed", "Least cosine"]]
+    gains = []
     for name in arguments.tasks:
-        folder, top1, vectors = arguments.data / name, [], []
-        template = (folder / "template.txt").read_text().strip()
-        for arguments.supplied in (True, False):
-            use_cache(arguments, name)
-            classes = folder / "descriptions.json"
-            bench = open_bench(
-                folder / "test", classes, None, template, Settings(), None, backend=arguments.backend
-            )
-            bench.setup.database = database = database_of(bench.setup.encoder, folder / "pile")
-            top1.append(metrics.percent(bench.run(name, _methods.maker(None)).hits))
-            vectors.append(torch.cat([database._vectors, *(query.views for query in bench._plain)]))
-        cosine = torch.cosine_similarity(*vectors).min()
-        rows.append([name, f"{len(vectors[0]):,}", *(f"{each:.1f}" for each in top1), f"{cosine:.4f}"])
+        plain, plain_vectors = classify_task(arguments, name, backend="openvino-fp32")
+        tuned, vectors = classify_task(arguments, name, supplied=False)
+        gains.append(tuned.hits.astype(float) - plain.hits)
+        top1 = [f"{metrics.percent(each.hits):.1f}" for each in (plain, tuned)]
+        changed = f"{(plain.top[:, 0] != tuned.top[:, 0]).sum()} of {len(plain.hits)}"
+        cosine = torch.cosine_similarity(plain_vectors, vectors).min()
+        rows.append([name, f"{len(vectors):,}", *top1, changed, f"{cosine:.4f}"])
     print_table(rows)
+    print(f"Mean points over fp32: {mean_with_interval(gains, '+')}")
+
+
+def classify_task(arguments: argparse.Namespace, name: str, **side: object) -> tuple[Outcome, torch.Tensor]:
+    """The answers, and the vectors of the pile and the test images."""
+    arguments = argparse.Namespace(**vars(arguments) | side)
+    bench = open_task(arguments, name, distractors=False)
+    vectors = torch.cat([bench.setup.database._vectors, *(query.views for query in bench._plain)])
+    return bench.run(name, _methods.maker(None)), vectors
 
 
 if __name__ == "__main__":

@@ -51,8 +51,10 @@ def use_cache(arguments: argparse.Namespace, task: str) -> None:
             _fill_cache(arguments.data, part, arguments.backend)
 
 
-def open_task(arguments: argparse.Namespace, name: str, limit: int | None = None) -> Bench:
-    """A bench on the task's test images, with the full pile: its own, and the distractors."""
+def open_task(
+    arguments: argparse.Namespace, name: str, limit: int | None = None, distractors: bool = True
+) -> Bench:
+    """A bench on the task's test images and its own pile. With the distractors, that is the full pile."""
     use_cache(arguments, name)
     folder = arguments.data / name
     template = (folder / "template.txt").read_text().strip()
@@ -67,7 +69,8 @@ def open_task(arguments: argparse.Namespace, name: str, limit: int | None = None
         model=arguments.model,
         backend=arguments.backend,
     )
-    bench.setup.database = database_of(bench.setup.encoder, folder / "pile", arguments.data / "distractors")
+    piles = [folder / "pile", arguments.data / "distractors"] if distractors else [folder / "pile"]
+    bench.setup.database = database_of(bench.setup.encoder, *piles)
     return bench
 
 
