@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 import tiny
@@ -43,6 +44,16 @@ def test_int8_leaves_the_first_mlps_in_float(tmp_path):
     products = [node for node in model.get_ordered_ops() if node.get_type_name() == "MatMul"]
     in_float = [node.input_value(1).get_node().get_type_name() == "Constant" for node in products]
     assert in_float == [False, True, True] + [False] * 6
+
+
+@pytest.mark.parametrize("width", [64, 48])
+def test_a_large_int8_weight_coarsens_only_its_group(width, tmp_path):
+    layer = torch.nn.Linear(width, width, bias=False)
+    layer.weight.data.fill_(0.01)[:, 0] = 100
+    inputs = torch.eye(width)[-1:]
+    graph = openvino_graphs.Graph(tmp_path / "graph", lambda: nullcontext(layer), inputs, "int8")
+    # 48 does not divide into groups, so its whole row shares the large weight's scale.
+    assert graph(inputs)[0].numpy() == pytest.approx(0.01 if width == 64 else 0, abs=1e-4)
 
 
 def test_conversion_happens_once_and_again_after_damage(siglip, tmp_path, monkeypatch):

@@ -19,6 +19,8 @@ from torch import Tensor, nn
 from ratta.errors import RattaError, first_line
 
 _TELEMETRY = "openvino_telemetry"
+# Weights that share a scale. OpenVINO's VNNI kernel takes multiples of its own group, which is this.
+_GROUP = 32
 
 
 @cache
@@ -112,11 +114,13 @@ def _narrow_weights(model: Any) -> None:
         # Later blocks amplify the rounding of the first MLPs, so those stay in float. Attention is square.
         if position < len(linear) / 3 and weights.shape[0] != weights.shape[1]:
             continue
-        scale = np.abs(weights).max(1, keepdims=True).clip(1e-12) / 127
-        narrow = ops.constant((weights / scale + 128).round().astype(np.uint8))
+        rows, columns = weights.shape
+        groups = weights.reshape(rows, -1, columns if columns % _GROUP else _GROUP)
+        scale = np.abs(groups).max(-1, keepdims=True).clip(1e-12) / 127
+        narrow = ops.constant((groups / scale + 128).round().astype(np.uint8))
         zero = ops.convert(ops.constant(np.full(scale.shape, 128, np.uint8)), np.float32)
         restored = ops.multiply(ops.subtract(ops.convert(narrow, np.float32), zero), ops.constant(scale))
-        node.input(1).replace_source_output(restored.output(0))
+        node.input(1).replace_source_output(ops.reshape(restored, [rows, columns], False).output(0))
 
 
 def _is_linear(node: Any) -> bool:

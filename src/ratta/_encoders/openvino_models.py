@@ -47,7 +47,7 @@ class OpenVinoEncoder(TransformersEncoder):
         return self._graph("text", self.text_tower, self.tokenize(["a photo"] * _TEXTS_AT_ONCE)[0])
 
     def _graph(self, tower: str, forward: Callable[[Tensor], Any], example: Tensor) -> Graph:
-        weights = "mixed" if self.precision == "int8" else "float"
+        weights = "int8-grouped" if self.precision == "int8" else "float"
         release = openvino().get_version().split("-")[0]
         folder = cache_folder() / "openvino" / f"{self._key}-{release}-{tower}-{weights}"
 
