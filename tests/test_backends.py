@@ -37,15 +37,6 @@ def test_openvino_agrees_with_torch(tmp_path, family, backend):
     assert ours.embed_images(IMAGES)[1].equal(ours.embed_images(IMAGES[1:2])[0])
 
 
-def test_int8_leaves_the_first_mlps_in_float(tmp_path):
-    block = [(16, 16), (16, 64), (64, 16)]
-    tower = torch.nn.Sequential(*(torch.nn.Linear(*shape) for shape in block * 3))
-    model = openvino_graphs._convert(tmp_path / "graph", tower, torch.zeros(1, 16), "int8")
-    products = [node for node in model.get_ordered_ops() if node.get_type_name() == "MatMul"]
-    in_float = [node.input_value(1).get_node().get_type_name() == "Constant" for node in products]
-    assert in_float == [False, True, True] + [False] * 6
-
-
 @pytest.mark.parametrize("width", [64, 48])
 def test_a_large_int8_weight_coarsens_only_its_group(width, tmp_path):
     layer = torch.nn.Linear(width, width, bias=False)

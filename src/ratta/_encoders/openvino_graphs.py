@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from ratta.errors import RattaError, first_line
 
 _TELEMETRY = "openvino_telemetry"
-# Weights that share a scale. OpenVINO's VNNI kernel takes multiples of its own group, which is this.
+# Weights that share a scale, so that an outlier coarsens few others. OpenVINO groups the inputs alike.
 _GROUP = 32
 
 
@@ -108,12 +108,8 @@ def _convert(folder: Path, tower: nn.Module, example: Tensor, precision: str) ->
 def _narrow_weights(model: Any) -> None:
     """Store linear layers in 8 bits. With VNNI, OpenVINO also quantises their inputs as it runs."""
     ops = openvino().opset13
-    linear = [node for node in model.get_ordered_ops() if _is_linear(node)]
-    for position, node in enumerate(linear):
+    for node in filter(_is_linear, model.get_ordered_ops()):
         weights = node.input_value(1).get_node().data
-        # Later blocks amplify the rounding of the first MLPs, so those stay in float. Attention is square.
-        if position < len(linear) / 3 and weights.shape[0] != weights.shape[1]:
-            continue
         rows, columns = weights.shape
         groups = weights.reshape(rows, -1, columns if columns % _GROUP else _GROUP)
         scale = np.abs(groups).max(-1, keepdims=True).clip(1e-12) / 127
