@@ -29,7 +29,7 @@ test-shared: $(VENV)/installed-dev
 test-open-clip:
 	$(PYTHON) -m venv .venv-open-clip
 	.venv-open-clip/bin/pip install -q -e ".[open-clip,serve,dev]"
-	.venv-open-clip/bin/pytest -q -m open_clip tests/test_open_clip.py
+	.venv-open-clip/bin/pytest -q -m open_clip tests/encoders/test_open_clip.py
 
 # FiftyOne and Label Studio's SDK are heavy, so they have an environment of their own. Needs mongod and exiftool.
 EXPORTS_VENV ?= .venv-exports
@@ -38,11 +38,11 @@ test-exports: $(VENV)/installed-dev
 	$(BIN)/uv pip install -q --python $(EXPORTS_VENV) fiftyone label-studio-sdk \
 	    || $(EXPORTS_VENV)/bin/pip install -q fiftyone label-studio-sdk
 	EXPORT_TOOLS_PYTHON=$(abspath $(EXPORTS_VENV))/bin/python \
-	    $(BIN)/pytest -q -m export_tools tests/test_project_exports_tools.py
+	    $(BIN)/pytest -q -m export_tools tests/project/exports/test_other_tools.py
 
 # Needs firefox, geckodriver, WebKitWebDriver and xvfb-run on the PATH. It downloads none of them.
 test-browsers: $(VENV)/installed-dev
-	$(BIN)/pytest -q -m browsers tests/test_browsers.py
+	$(BIN)/pytest -q -m browsers tests/server/test_browsers.py
 
 reference: $(VENV)/installed
 	$(BIN)/python docs/make_reference.py > docs/commands.md

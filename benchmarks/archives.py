@@ -21,7 +21,7 @@ from ratta._classifier.setup import Named, NamedSetup
 from ratta._core.arrays import Array, unit
 from ratta._core.learning.survey import Names
 from ratta._encoders.runtime import Runtime
-from ratta._inputs.labelled import match_labels
+from ratta._inputs.labels.labelled import match_labels
 from ratta._methods.plus import names_of
 
 SPECIALIST = ("steel", "leaves", "hands", "fruit", "waste-web", "waste")

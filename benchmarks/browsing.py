@@ -21,7 +21,6 @@ from tables import print_table
 
 from ratta import Project
 from ratta._encoders.runtime import Runtime
-from ratta._project.opened import OpenProject
 from ratta._server.gate import Access
 from ratta._server.review.app import build_app
 from ratta._workflows.review.session import Review
@@ -98,7 +97,7 @@ def in_chromium(url: str, size: int) -> dict[str, float]:
 
 
 def measure(file: Path) -> dict[str, float]:
-    project = OpenProject(file, Runtime())
+    project = Project(file, Runtime())
     size = len(project.snapshot().images)
     review = Review(project)
     review.settled()

@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 import torch
 from tasks import TASKS, parser
 
-from ratta._encoders.machine import describe_machine
-from ratta._inputs.matching import NameMatcher
+from ratta._encoders.devices.machine import describe_machine
+from ratta._inputs.classes.caption_matching import NameMatcher
 from ratta._workflows.harvest.choosing import Tally, candidates
 from ratta._workflows.harvest.lists import read_list
 

@@ -21,7 +21,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps
 from tables import print_table
 
 from ratta import Classifier, Index
-from ratta._inputs.folders import ImageFiles
+from ratta._inputs.files.folders import ImageFiles
 
 SMALL, JPEG, HEIC = "small.jpg", "large.jpg", "large.heic"
 TITLES = {SMALL: "Small JPEG", JPEG: "12 MP JPEG", HEIC: "12 MP HEIC"}

@@ -19,8 +19,8 @@ from ratta._classifier.coverage import coverage
 from ratta._core.recipe import Recipe
 from ratta._core.tensors import unit
 from ratta._index.pile import MemoryPile
-from ratta._inputs.classes import Classes
-from ratta._inputs.labelled import match_labels
+from ratta._inputs.classes.reader import Classes
+from ratta._inputs.labels.labelled import match_labels
 from ratta._methods import MethodMaker
 from ratta._methods.examples import Examples
 from ratta._methods.native import Materials, NativeQuery, NativeTask

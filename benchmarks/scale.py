@@ -28,12 +28,12 @@ from ratta._classifier.predictor import Predictor
 from ratta._classifier.setup import NamedSetup
 from ratta._core import ra_tta
 from ratta._core.tensors import unit
-from ratta._encoders.machine import describe_machine
+from ratta._encoders.devices.machine import describe_machine
 from ratta._encoders.runtime import Runtime
-from ratta._index.opened import OpenIndex
+from ratta._index.index import Index
 from ratta._index.pile import MemoryPile
-from ratta._inputs.classes import Classes
-from ratta._inputs.folders import ImageFiles
+from ratta._inputs.classes.reader import Classes
+from ratta._inputs.files.folders import ImageFiles
 from ratta._methods.adapter import TorchTask, torch_query
 from ratta._methods.examples import Examples
 from ratta._methods.native import Materials, NativeQuery, NativeTask, build_method
@@ -98,7 +98,7 @@ def synthetic_columns(real: Tensor, count: int, seed: int) -> dict[str, Any]:
 
 def synthetic_index(arguments: argparse.Namespace, size: int) -> Path:
     path = Path(arguments.work, f"synthetic-{size}.index")
-    store = OpenIndex(path, Runtime(), create=True).store
+    store = Index(path, Runtime(), create=True).store
     real = supplied(arguments.data, *TASKS, "distractors")
     with store.place.sole_writer():
         for start in range(store.count(), size, BLOCK):

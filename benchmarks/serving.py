@@ -22,8 +22,8 @@ import torch
 from tasks import parser
 
 from ratta import Classifier, Index, Prediction
-from ratta._encoders.machine import describe_machine
-from ratta._inputs.folders import ImageFiles
+from ratta._encoders.devices.machine import describe_machine
+from ratta._inputs.files.folders import ImageFiles
 
 SAME_SCORE = 1e-4
 TIMEOUT_SECONDS = 120

@@ -14,10 +14,10 @@ from tables import print_table
 from tasks import mean_with_interval, open_task, parser, pile_vectors, query_vectors
 
 from ratta import Classifier, Index, Settings, _methods
-from ratta._encoders.machine import describe_machine
+from ratta._encoders.devices.machine import describe_machine
 from ratta._encoders.runtime import Runtime
 from ratta._index.index import opened
-from ratta._inputs.folders import ImageFiles
+from ratta._inputs.files.folders import ImageFiles
 from ratta._workflows.evaluation import metrics
 from ratta._workflows.evaluation.results import Outcome
 

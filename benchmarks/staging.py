@@ -29,14 +29,14 @@ from ratta._core.arrays import Array, unit
 from ratta._core.learning.learner import learn
 from ratta._core.learning.survey import survey_archive
 from ratta._core.recipe import Recipe
-from ratta._encoders import first_stage
+from ratta._encoders.devices.machine import describe_machine
 from ratta._encoders.encoder import pixels_of
 from ratta._encoders.loading import load_encoder
-from ratta._encoders.machine import describe_machine
+from ratta._encoders.models import first_stage
 from ratta._encoders.runtime import Runtime
-from ratta._encoders.views import plain_view
-from ratta._inputs.images import decode
-from ratta._inputs.rendering import AUTOMATIC
+from ratta._encoders.views.kinds import plain_view
+from ratta._inputs.images.decoder import decode
+from ratta._inputs.images.rendering import AUTOMATIC
 
 PILE_SHARE = 0.25
 LABELS_A_CLASS = 5

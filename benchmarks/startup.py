@@ -21,8 +21,8 @@ from tables import print_table
 from tasks import cache_folder, named_task, parser, use_cache
 
 from ratta import Index, Project
-from ratta._encoders.machine import describe_machine
-from ratta._inputs.folders import ImageFiles
+from ratta._encoders.devices.machine import describe_machine
+from ratta._inputs.files.folders import ImageFiles
 
 LABELS = 50
 NEW_BYTES = 16

@@ -24,10 +24,10 @@ from ratta._encoders.encoder import Encoder
 from ratta._encoders.identity import DEFAULT_MODEL
 from ratta._encoders.loading import load_encoder
 from ratta._encoders.runtime import Runtime
-from ratta._encoders.views import Views
+from ratta._encoders.views.kinds import Views
 from ratta._index.pile import MemoryPile, Pile
-from ratta._inputs.folders import ImageFiles
-from ratta._inputs.images import file_id
+from ratta._inputs.files.folders import ImageFiles
+from ratta._inputs.images.decoder import file_id
 from ratta._workflows.evaluation import metrics
 from ratta._workflows.evaluation.bench import Bench
 from ratta._workflows.evaluation.evaluate import Trial

@@ -23,7 +23,7 @@ from tables import print_table
 from ratta import Project
 from ratta._core.arrays import unit
 from ratta._encoders.runtime import Runtime
-from ratta._index.opened import OpenIndex
+from ratta._index.index import Index
 from ratta._project.images import Images
 
 ARCHIVE = "fruit"
@@ -45,7 +45,7 @@ def build(arguments: argparse.Namespace, size: int, file: Path) -> None:
     real = archives.load_archive(arguments, ARCHIVE)
     tasks.use_cache_with(arguments, [])
     runtime = Runtime(backend=arguments.backend)
-    store = OpenIndex(folder_for(arguments, size), runtime, arguments.model, create=True).store
+    store = Index(folder_for(arguments, size), runtime, arguments.model, create=True).store
     with store.place.sole_writer():
         for start in range(store.count(), size, BLOCK):
             random = np.random.default_rng(start)
@@ -80,7 +80,7 @@ def measure(arguments: argparse.Namespace, size: int, file: Path) -> list[str]:
         questions = project.next(BATCH)
         ours.append(time.perf_counter() - started)
     peak = 1000 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-    vectors = Images(OpenIndex(folder_for(arguments, size), Runtime())).read_vectors()
+    vectors = Images(Index(folder_for(arguments, size), Runtime())).read_vectors()
     truth = real.truth[np.array(rows) % len(real.truth)]
     peer = median(peer_seconds(vectors, rows, truth) for _ in range(ROUNDS))
     figures = (median(ours), peer, median(ours) / peer, survey, (peak - vectors.nbytes) / GIGABYTE)

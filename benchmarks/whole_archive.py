@@ -21,7 +21,7 @@ from staging import paths_of
 from tables import print_table
 
 from ratta import Classifier, Index
-from ratta._encoders.machine import describe_machine
+from ratta._encoders.devices.machine import describe_machine
 
 PEER_IMAGES = 48
 

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ratta._base.errors import UsageError
-from ratta._inputs.prompts import StoredTemplates
+from ratta._inputs.classes.prompts import StoredTemplates
 from ratta._inputs.settings import Settings
 
 

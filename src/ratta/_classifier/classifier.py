@@ -14,12 +14,12 @@ from ratta._classifier.predictor import Predictor
 from ratta._classifier.setup import Named, NamedSetup, Setup
 from ratta._encoders.runtime import Runtime
 from ratta._index.index import Index
-from ratta._inputs.classes import ClassesInput
-from ratta._inputs.folders import PathInput
-from ratta._inputs.images import ImageInput
-from ratta._inputs.rendering import read_rendering
+from ratta._inputs.classes.reader import ClassesInput
+from ratta._inputs.files.folders import PathInput
+from ratta._inputs.files.splitting import Splitting
+from ratta._inputs.images.decoder import ImageInput
+from ratta._inputs.images.rendering import read_rendering
 from ratta._inputs.settings import DEFAULT_TEMPLATE, Settings, changed_fields
-from ratta._inputs.splitting import Splitting
 
 
 class Classifier:

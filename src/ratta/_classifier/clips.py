@@ -10,9 +10,9 @@ import numpy as np
 from ratta._base.errors import ImageError
 from ratta._base.parts import part_name
 from ratta._base.prediction import Prediction
-from ratta._inputs.images import ImageInput
-from ratta._inputs.pictures import Broken
-from ratta._inputs.splitting import Splitter
+from ratta._inputs.files.splitting import Splitter
+from ratta._inputs.images.decoder import ImageInput
+from ratta._inputs.images.pictures import Broken
 from ratta._methods.native import NativeAnswer, Rejection
 
 

@@ -21,8 +21,8 @@ from ratta._encoders.identity import parse_model
 from ratta._encoders.loading import load_recorded
 from ratta._encoders.runtime import Runtime
 from ratta._index.pile import Excerpt, Pile
-from ratta._inputs.classes import Classes
-from ratta._inputs.folders import PathInput, existing
+from ratta._inputs.classes.reader import Classes
+from ratta._inputs.files.folders import PathInput, existing
 from ratta._inputs.settings import Settings
 from ratta._methods.examples import Examples
 from ratta._methods.native import NativeTask, build_method

@@ -17,10 +17,10 @@ from ratta._classifier.queries import Encoded
 from ratta._classifier.setup import Setup
 from ratta._classifier.speeds import EXACT, check_speed
 from ratta._core.arrays import Array, best
-from ratta._inputs.folders import ImageFiles, PathInput
-from ratta._inputs.images import ImageInput
-from ratta._inputs.pictures import Broken
-from ratta._inputs.splitting import WHOLE_FILES, Splitter, Splitting
+from ratta._inputs.files.folders import ImageFiles, PathInput
+from ratta._inputs.files.splitting import WHOLE_FILES, Splitter, Splitting
+from ratta._inputs.images.decoder import ImageInput
+from ratta._inputs.images.pictures import Broken
 from ratta._methods.native import BatchMethod, NativeAnswer, NativeQuery, Rejection, build_method
 from ratta._methods.support import SampleSupport, Support
 

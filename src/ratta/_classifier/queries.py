@@ -7,10 +7,10 @@ from ratta._base.errors import ImageError
 from ratta._base.work import batched, read_ahead
 from ratta._core.arrays import Array
 from ratta._encoders.encoder import Encoder
-from ratta._encoders.views import Views
-from ratta._inputs.images import ImageInput
-from ratta._inputs.pictures import Broken, Picture, release_parents
-from ratta._inputs.reducing import needed_side
+from ratta._encoders.views.kinds import Views
+from ratta._inputs.images.decoder import ImageInput
+from ratta._inputs.images.pictures import Broken, Picture, release_parents
+from ratta._inputs.images.reducing import needed_side
 from ratta._methods.native import NativeQuery
 
 

@@ -15,22 +15,21 @@ from ratta._base.errors import ImageError, UsageError
 from ratta._base.samples import Sample
 from ratta._base.work import log
 from ratta._classifier.queries import Encoded, encode
+from ratta._encoders.devices.hardware import CPU
 from ratta._encoders.encoder import Encoder
-from ratta._encoders.hardware import CPU
 from ratta._encoders.identity import DEFAULT_MODEL
 from ratta._encoders.loading import load_encoder
 from ratta._encoders.runtime import Runtime
-from ratta._encoders.views import Views
+from ratta._encoders.views.kinds import Views
 from ratta._index.index import Index, opened
-from ratta._index.opened import OpenIndex
 from ratta._index.pile import MemoryPile, Pile
 from ratta._index.stored_pile import open_pile
-from ratta._inputs.classes import Classes, ClassesInput, read_classes
-from ratta._inputs.folders import PathInput
-from ratta._inputs.images import ImageInput, thumbnail
-from ratta._inputs.labelled import read_labelled
-from ratta._inputs.pictures import Broken, Picture
-from ratta._inputs.prompts import check_templates
+from ratta._inputs.classes.prompts import check_templates
+from ratta._inputs.classes.reader import Classes, ClassesInput, read_classes
+from ratta._inputs.files.folders import PathInput
+from ratta._inputs.images.decoder import ImageInput, thumbnail
+from ratta._inputs.images.pictures import Broken, Picture
+from ratta._inputs.labels.labelled import read_labelled
 from ratta._inputs.settings import DEFAULT_TEMPLATE, Settings
 from ratta._methods.examples import Examples
 from ratta._methods.native import Materials, NativeTask
@@ -55,7 +54,7 @@ class Setup(ABC):
 
     classes: Classes
     templates: tuple[str, ...]
-    index: OpenIndex | None = None
+    index: Index | None = None
 
     @cached_property
     @abstractmethod

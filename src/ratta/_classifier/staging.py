@@ -17,14 +17,14 @@ from ratta._classifier.setup import Setup
 from ratta._classifier.speeds import MOST_SHARE_BY_SPEED
 from ratta._core import cascade
 from ratta._core.arrays import Array
-from ratta._encoders import first_stage
 from ratta._encoders.cache import Entry
+from ratta._encoders.devices.hardware import CPU
 from ratta._encoders.encoder import PLAIN
-from ratta._encoders.first_stage import FirstStage
-from ratta._encoders.hardware import CPU
-from ratta._inputs.images import ImageInput
-from ratta._inputs.pictures import Broken, Picture, release_parents
-from ratta._inputs.reducing import needed_side
+from ratta._encoders.models import first_stage
+from ratta._encoders.models.first_stage import FirstStage
+from ratta._inputs.images.decoder import ImageInput
+from ratta._inputs.images.pictures import Broken, Picture, release_parents
+from ratta._inputs.images.reducing import needed_side
 from ratta._methods.native import BatchMethod, NativeQuery
 
 # Images that learn from each other. Memory grows as the square of this, and is 100 MB for each such matrix.
@@ -131,7 +131,7 @@ class Staging:
 
     @cached_property
     def _stage(self) -> FirstStage:
-        from ratta._encoders.openvino_models import OpenVinoEncoder
+        from ratta._encoders.graphs.openvino_models import OpenVinoEncoder
 
         encoder = self._setup.encoder
         in_torch = not isinstance(encoder, OpenVinoEncoder)

@@ -67,9 +67,9 @@ def evaluate(
     ensemble_templates: options.EnsembleTemplates = None,
 ) -> None:
     """Measure methods on labelled images. Run it again to resume."""
+    from ratta._outputs.formats import RECORD_SUFFIXES, write_records
+    from ratta._outputs.suffixes import PAGES, check_suffix
     from ratta._workflows.evaluation.evaluate import choose_methods, compare
-    from ratta._workflows.exports.formats import RECORD_SUFFIXES, write_records
-    from ratta._workflows.exports.suffixes import PAGES, check_suffix
 
     makers, reference = choose_methods(method, reference)
     calls.warn_of_ignored(context, list(makers), used=["seed"])
@@ -81,7 +81,7 @@ def evaluate(
     if predictions:
         write_records(predictions, comparison.predictions())
     if report:
-        from ratta._workflows.reports.comparison import write_comparison
+        from ratta._workflows.evaluation.comparison import write_comparison
 
         write_comparison(report, comparison, bench.files)
         log.info("Wrote the report to %s.", report)
@@ -207,8 +207,8 @@ def _bench(context: typer.Context, outputs: list[Path | None]) -> "Bench":
 def _study(
     context: typer.Context, varied: str, arms: "list[Arm]", seeds: int, plot: Path | None, as_json: bool
 ) -> None:
+    from ratta._outputs.reports import charts
     from ratta._workflows.evaluation.studies import study
-    from ratta._workflows.reports import charts
 
     if plot and plot.suffix[1:].lower() not in charts.FORMATS:
         raise UsageError(f"a plot is a .png, .svg or .pdf file, not {plot}")

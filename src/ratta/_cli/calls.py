@@ -11,14 +11,14 @@ from ratta import _methods
 from ratta._base.errors import UsageError
 from ratta._base.work import log
 from ratta._encoders.runtime import Runtime
-from ratta._inputs.prompts import read_templates
-from ratta._inputs.rendering import read_rendering
+from ratta._inputs.classes.prompts import read_templates
+from ratta._inputs.images.rendering import read_rendering
 from ratta._inputs.settings import Settings
 
 if TYPE_CHECKING:
     from ratta._classifier.choices import Choices
     from ratta._classifier.setup import Named, Setup
-    from ratta._inputs.splitting import Splitting
+    from ratta._inputs.files.splitting import Splitting
 
 _SETTINGS = [field.name for field in fields(Settings)]
 _HELD_BY_A_FILE = ("classes", "index", "templates", "examples")
@@ -49,7 +49,7 @@ def runtime(context: typer.Context) -> Runtime:
 
 
 def splitting(context: typer.Context) -> "Splitting":
-    from ratta._inputs.splitting import Splitting
+    from ratta._inputs.files.splitting import Splitting
 
     return Splitting(**{field.name: context.params[field.name] for field in fields(Splitting)})
 
@@ -101,10 +101,10 @@ def named_setup(context: typer.Context) -> "Setup":
         return NamedSetup(named(context))
     if any(options[name] for name in _HELD_BY_A_FILE):
         raise UsageError("--project holds its own classes, index, templates and examples; leave those out")
-    from ratta._project.opened import OpenProject
+    from ratta._project.project import Project
     from ratta._project.setup import ProjectSetup
 
-    return ProjectSetup(OpenProject(options["project"], runtime(context), options["model"]))
+    return ProjectSetup(Project(options["project"], runtime(context), options["model"]))
 
 
 def classifier_call(context: typer.Context) -> ClassifierCall:

@@ -103,7 +103,7 @@ def compile_file(
 
     from ratta._classifier.choices import Choices
     from ratta._classifier.compiled import compile_classifier
-    from ratta._workflows.exports.suffixes import check_suffix
+    from ratta._outputs.suffixes import check_suffix
 
     check_suffix(output, [".classifier"])
     setup = calls.named_setup(context)

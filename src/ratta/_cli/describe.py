@@ -9,9 +9,9 @@ from typer import Argument, Option
 from ratta._base.files import check_outputs
 from ratta._base.work import counted, log
 from ratta._cli import options
+from ratta._outputs.suffixes import check_suffix
 from ratta._workflows.describe.local_model import DEFAULT_LLM, LocalModel
 from ratta._workflows.describe.questions import COUNTS, Brief
-from ratta._workflows.exports.suffixes import check_suffix
 
 
 def describe(
@@ -45,7 +45,7 @@ def describe(
     device: options.Device = "auto",
 ) -> None:
     """Have a language model describe each class. Run it again to resume; your edits are kept."""
-    from ratta._inputs.classes import read_classes
+    from ratta._inputs.classes.reader import read_classes
     from ratta._workflows.describe.describe import LanguageModel
     from ratta._workflows.describe.describe import describe as run
 

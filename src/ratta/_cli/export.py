@@ -31,7 +31,7 @@ def export(
     """Write one ONNX file, from pixels to probabilities, that runs without ratta."""
     require("onnx", "exporting to ONNX", "onnx")
 
-    from ratta._workflows.exports.suffixes import check_suffix
+    from ratta._outputs.suffixes import check_suffix
 
     check_suffix(output, [".onnx"])
     call = calls.classifier_call(context)

@@ -36,8 +36,8 @@ def harvest(
 ) -> None:
     """Download and index the images whose caption names a class. Run it again to resume."""
     from ratta._index.cluster import connected
-    from ratta._index.opened import OpenIndex
-    from ratta._inputs.classes import read_classes
+    from ratta._index.index import Index
+    from ratta._inputs.classes.reader import read_classes
     from ratta._workflows.harvest import choosing, summary
     from ratta._workflows.harvest.client import Rules
     from ratta._workflows.harvest.harvest import Harvest
@@ -55,7 +55,7 @@ def harvest(
         tally = choosing.count_matches(lists, names)
     else:
         with connected(ray) as cluster:
-            opened = OpenIndex(index, Runtime(device, backend), model, create=True)
+            opened = Index(index, Runtime(device, backend), model, create=True)
             run = Harvest(opened, names, rules, max_per_class or math.inf, min_size)
             tally = run.run(lists, cluster)
     if as_json:

@@ -44,7 +44,7 @@ def add(
 ) -> None:
     """Add images, creating the index on first use. Run it again to resume."""
     from ratta._index.cluster import connected
-    from ratta._index.opened import OpenIndex
+    from ratta._index.index import Index
     from ratta._index.sources import Sources
 
     runtime = calls.runtime(context)
@@ -52,8 +52,8 @@ def add(
     if not len(found):
         log.warning("Found no images in %s.", ", ".join(sources))
     with connected(ray) as cluster:
-        opened = OpenIndex(index, runtime, model, create=True)
-        result = opened.add(found, cluster)
+        opened = Index(index, runtime, model, create=True)
+        result = opened.add_sources(found, cluster)
     _conclude(result, opened.store.count())
 
 
@@ -69,13 +69,13 @@ def import_vectors(
     from ratta._encoders.loading import load_encoder
     from ratta._index.adding import add_rows
     from ratta._index.importing import read_parts
-    from ratta._index.opened import OpenIndex
+    from ratta._index.index import Index
 
     parts = [part for source in sources for part in read_parts(source)]
     identity = load_encoder(model, Runtime()).identity
     for part in parts:
         part.check(identity)
-    store = OpenIndex(index, Runtime(), model, create=True).store
+    store = Index(index, Runtime(), model, create=True).store
     rows = (row for part in parts for row in part.rows())
     total = sum(len(part.vectors) for part in parts)
     _conclude(add_rows(store, rows, total), store.count())
@@ -109,7 +109,7 @@ def search(
     backend: options.Backend = "auto",
 ) -> None:
     """List the images nearest to a text or to an image."""
-    from ratta._inputs.folders import IMAGE_SUFFIXES, existing
+    from ratta._inputs.files.folders import IMAGE_SUFFIXES, existing
 
     if image is None and text and text.lower().endswith(tuple(IMAGE_SUFFIXES)):
         image = text

@@ -28,7 +28,7 @@ def remove(
 ) -> None:
     """Erase images from the index. Your files are not touched."""
     from ratta._index import removing
-    from ratta._index.opened import OpenIndex
+    from ratta._index.index import Index
 
     def ask_if_most(doomed: int, held: int) -> None:
         if doomed <= held / 2:
@@ -40,9 +40,9 @@ def remove(
 
     if not targets and not missing:
         raise UsageError("name the files, folders or ids to remove, or pass --missing")
-    opened = OpenIndex(index, Runtime())
+    opened = Index(index, Runtime())
     asks = not yes and _is_at_a_terminal()
-    removed = removing.remove(opened, targets or (), missing, ask_if_most if asks else None)
+    removed = removing.remove(opened.store, targets or (), missing, ask_if_most if asks else None)
     print(f"Removed {counted(removed, 'image')}. The index holds {opened.store.count():,}.")
 
 
@@ -53,10 +53,8 @@ def _is_at_a_terminal() -> bool:
 
 def compact(index: options.IndexArgument) -> None:
     """Free the space of old versions, and merge small files."""
-    from ratta._index import compacting
-    from ratta._index.opened import OpenIndex
 
-    result = compacting.compact(OpenIndex(index, Runtime()))
+    result = ratta.Index.open(index).compact()
     print(
         f"The index took {result.bytes_before / MEGA:,.1f} MB, and takes {result.bytes_after / MEGA:,.1f} MB."
     )

@@ -54,7 +54,7 @@ def serve(
     access = access_for(host, token, allow_host or ())
 
     from ratta._classifier.predictor import Predictor
-    from ratta._project.opened import OpenProject
+    from ratta._project.project import Project
     from ratta._server.app import serve as run
     from ratta._server.service import Service, project_service
 
@@ -63,7 +63,7 @@ def serve(
     def build() -> Service:
         if project is None:
             return Service(Predictor(*call))
-        opened = OpenProject(project, calls.runtime(context), model)
+        opened = Project(project, calls.runtime(context), model)
         return project_service(opened, call.method, call.choices)
 
     run(build, host, port, access, max_queue, reload_seconds)

@@ -40,8 +40,8 @@ def simulate(
 ) -> None:
     """Replay labelling on labelled images, to see what each label buys. Run it again to resume."""
     rising = _read_budgets(budgets)
+    from ratta._outputs.reports import charts
     from ratta._workflows.evaluation.evaluate import Trial
-    from ratta._workflows.reports import charts
     from ratta._workflows.simulation.simulate import simulate
 
     kind = plot.suffix[1:].lower() if plot else ""

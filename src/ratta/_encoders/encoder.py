@@ -11,13 +11,13 @@ from PIL import Image
 from ratta._base.work import batched, progress
 from ratta._core.arrays import Array
 from ratta._encoders.cache import EmbeddingCache, Entry
-from ratta._encoders.hardware import CPU
+from ratta._encoders.devices.hardware import CPU
 from ratta._encoders.identity import ModelIdentity, Preprocessing
-from ratta._encoders.views import Views, plain_view, real_view
-from ratta._inputs.pictures import Picture
+from ratta._encoders.views.kinds import Views, plain_view, real_view
+from ratta._inputs.images.pictures import Picture
 
 if TYPE_CHECKING:
-    from ratta._encoders.torch_encoder import TorchEncoder
+    from ratta._encoders.models.torch_encoder import TorchEncoder
 
 PLAIN = Views()
 BRIGHTEST = 255

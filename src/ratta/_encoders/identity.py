@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ratta._base.errors import UsageError
 from ratta._encoders.runtime import Runtime
-from ratta._inputs.rendering import AUTOMATIC, Rendering, read_rendering
+from ratta._inputs.images.rendering import AUTOMATIC, Rendering, read_rendering
 
 DEFAULT_MODEL = "google/siglip2-base-patch16-224"
 # Indexes record fingerprints, so none of these three may change.

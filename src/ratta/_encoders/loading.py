@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from ratta._base.errors import UsageError
-from ratta._encoders import hub
-from ratta._encoders.checkpoint import Checkpoint
+from ratta._encoders.devices.hardware import CPU, may_have_gpu
 from ratta._encoders.encoder import Encoder
-from ratta._encoders.hardware import CPU, may_have_gpu
+from ratta._encoders.graphs.openvino_graphs import best_precision, is_installed
+from ratta._encoders.graphs.openvino_models import OpenVinoEncoder
 from ratta._encoders.identity import ModelIdentity
-from ratta._encoders.openvino_graphs import best_precision, is_installed
-from ratta._encoders.openvino_models import OpenVinoEncoder
+from ratta._encoders.models import hub
+from ratta._encoders.models.checkpoint import Checkpoint
 from ratta._encoders.runtime import AUTO, Runtime
 
 _LOCAL_OPEN_CLIP = f"{hub.OPEN_CLIP}local-dir:"
@@ -42,7 +42,7 @@ def _load(name: str, runtime: Runtime, revision: str | None) -> Encoder:
     if name.startswith(_LOCAL_OPEN_CLIP):
         name = _LOCAL_OPEN_CLIP + str(Path(name.removeprefix(_LOCAL_OPEN_CLIP)).expanduser().resolve())
     if name.startswith(hub.OPEN_CLIP):
-        from ratta._encoders.open_clip_models import OpenClipEncoder
+        from ratta._encoders.models.open_clip_models import OpenClipEncoder
 
         encoder: Encoder = OpenClipEncoder(name, device)
     else:
@@ -50,7 +50,7 @@ def _load(name: str, runtime: Runtime, revision: str | None) -> Encoder:
         checkpoint = Checkpoint(name if revision else str(folder.resolve()), folder, revision)
         if device == CPU and backend != "torch" and is_installed():
             return OpenVinoEncoder(checkpoint, backend.partition("-")[2] or best_precision())
-        from ratta._encoders.transformers_models import TransformersEncoder
+        from ratta._encoders.models.transformers_models import TransformersEncoder
 
         encoder = TransformersEncoder(checkpoint, device)
     if device != CPU and backend == AUTO:
@@ -73,7 +73,7 @@ def _device_for(model: str, device: str, backend: str) -> str:
 def _chosen(device: str) -> str:
     if device == CPU or (device == AUTO and not may_have_gpu()):
         return CPU
-    from ratta._encoders.devices import choose_device
+    from ratta._encoders.devices.choosing import choose_device
 
     chosen = choose_device(device)
     return CPU if chosen.type == CPU else str(chosen)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ratta._base.errors import UsageError
-from ratta._inputs.rendering import AUTOMATIC, Rendering
+from ratta._inputs.images.rendering import AUTOMATIC, Rendering
 
 AUTO = "auto"
 BACKENDS = (AUTO, "torch", "openvino", "openvino-bf16", "openvino-int8", "openvino-fp32")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ratta._index.opened import OpenIndex
+from ratta._index.store import Store
 
 
 @dataclass(frozen=True)
@@ -15,8 +15,7 @@ class CompactResult:
     """Whether a running reader holds an older version, whose files were therefore kept."""
 
 
-def compact(index: OpenIndex) -> CompactResult:
-    store = index.store
+def compact(store: Store) -> CompactResult:
     with store.place.sole_writer():
         before = store.bytes_stored()
         in_use = store.compact()

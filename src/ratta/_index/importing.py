@@ -19,8 +19,8 @@ from ratta._base.errors import UsageError, first_line
 from ratta._encoders.identity import ModelIdentity
 from ratta._index.rows import Row
 from ratta._index.sources import captions
-from ratta._inputs import image_parquet
-from ratta._inputs.folders import PathInput, existing
+from ratta._inputs.files import image_parquet
+from ratta._inputs.files.folders import PathInput, existing
 
 _PLAIN_KINDS = "biufSU"  # NumPy's codes for truth values, numbers and text.
 

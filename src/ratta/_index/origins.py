@@ -5,8 +5,8 @@ import re
 
 from ratta._base.errors import ImageError
 from ratta._base.parts import split_name
-from ratta._inputs.pictures import sample_id
-from ratta._inputs.urls import is_url
+from ratta._inputs.files.urls import is_url
+from ratta._inputs.images.pictures import sample_id
 
 _MEMBER = re.compile(r"(.*?\.(?:tar|tar\.gz|tgz|parquet))#.*", re.IGNORECASE | re.DOTALL)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ratta._base.samples import Sample, group_key
 from ratta._core.arrays import Array, Found, nearest, unit
-from ratta._encoders.hardware import CPU
+from ratta._encoders.devices.hardware import CPU
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -9,16 +9,15 @@ from ratta._base.errors import ImageError, RattaError, UsageError
 from ratta._base.parts import group_of, split_name
 from ratta._base.work import batched, counted, log, progress
 from ratta._index import origins
-from ratta._index.opened import OpenIndex
 from ratta._index.store import ID, Store
-from ratta._inputs.folders import IMAGE_SUFFIXES, is_hidden
-from ratta._inputs.images import file_id
+from ratta._inputs.files.folders import IMAGE_SUFFIXES, is_hidden
+from ratta._inputs.images.decoder import file_id
 
 _THUMBNAILS_AT_ONCE = 4096
 
 
 def remove(
-    index: OpenIndex,
+    store: Store,
     names: Sequence[str],
     missing: bool,
     approve: Callable[[int, int], None] | None = None,
@@ -29,7 +28,6 @@ def remove(
     """
     if not all(names):
         raise UsageError("an empty text names nothing to remove")
-    store = index.store
     wanted = {
         name if ID.fullmatch(name) else origins.absolute(os.path.expanduser(name)): name for name in names
     }
@@ -43,7 +41,7 @@ def remove(
             log.info("Found %s by content, indexed under another path.", counted(len(copies), "image"))
         doomed |= copies
         if missing:
-            doomed |= _without_file(index)
+            doomed |= _without_file(store)
         if approve:
             approve(len(doomed), store.count())
         if doomed:
@@ -113,10 +111,15 @@ def _rows(store: Store) -> Iterator[tuple[str, str]]:
                 bar.update()
 
 
-def _without_file(index: OpenIndex) -> set[str]:
-    lost = [image_id for image_id, source in _rows(index.store) if not origins.holds(source, image_id)]
+def _without_file(store: Store) -> set[str]:
+    lost = [image_id for image_id, source in _rows(store) if not origins.holds(source, image_id)]
     # An imported vector has no thumbnail, and never had a file here.
-    return {image_id for some in batched(lost, _THUMBNAILS_AT_ONCE) for image_id in index.thumbnails(some)}
+    return {
+        image_id
+        for some in batched(lost, _THUMBNAILS_AT_ONCE)
+        for image_id, jpeg in store.find(some, "thumbnail").items()
+        if jpeg
+    }
 
 
 def _erase(store: Store, ids: list[str]) -> None:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ratta._base.errors import ImageError
 from ratta._base.work import batched, counted, log, read_ahead
-from ratta._inputs.images import thumbnail
-from ratta._inputs.pictures import Picture, release_parents
-from ratta._inputs.reducing import WORKING_SIDE, needed_side
-from ratta._inputs.rendering import AUTOMATIC, Rendering
+from ratta._inputs.images.decoder import thumbnail
+from ratta._inputs.images.pictures import Picture, release_parents
+from ratta._inputs.images.reducing import WORKING_SIDE, needed_side
+from ratta._inputs.images.rendering import AUTOMATIC, Rendering
 
 if TYPE_CHECKING:
     from ratta._encoders.encoder import Encoder

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Literal
 
 from ratta._base.errors import UsageError
-from ratta._inputs.prompts import check_templates
+from ratta._inputs.classes.prompts import check_templates
 
 DEFAULT_TEMPLATE = "a photo of a {}."
 _MOST_VIEWS = 1000

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from ratta._encoders.views import Views
+from ratta._encoders.views.kinds import Views
 from ratta._methods.support import Support
 
 

@@ -7,9 +7,9 @@ from typing import cast
 
 from ratta._core.arrays import Array
 from ratta._encoders.encoder import Encoder
-from ratta._encoders.views import Views
+from ratta._encoders.views.kinds import Views
 from ratta._index.pile import Pile
-from ratta._inputs.classes import Classes
+from ratta._inputs.classes.reader import Classes
 from ratta._inputs.settings import Settings
 from ratta._methods import MethodMaker, is_kind
 from ratta._methods.examples import Examples

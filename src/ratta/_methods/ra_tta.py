@@ -13,7 +13,7 @@ from ratta._base.work import counted
 from ratta._core import ra_tta as steps
 from ratta._core.search import Neighbours
 from ratta._core.tensors import best, unit
-from ratta._encoders.views import Views
+from ratta._encoders.views.kinds import Views
 from ratta._index.pile import search_depths
 from ratta._methods import candidates
 from ratta._methods.adapter import TorchTask

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ratta._inputs.classes import Classes
+from ratta._inputs.classes.reader import Classes
 from ratta._inputs.settings import Settings
 from ratta._methods.database import Database
 from ratta._methods.texts import Notes, Texts

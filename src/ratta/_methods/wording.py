@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from ratta._base.work import counted
-from ratta._inputs.classes import Classes
-from ratta._inputs.prompts import BUILT_IN_TEMPLATES, fill
+from ratta._inputs.classes.prompts import BUILT_IN_TEMPLATES, fill
+from ratta._inputs.classes.reader import Classes
 from ratta._inputs.settings import Settings
 from ratta._methods.texts import Notes
 

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ratta._core.arrays import UNLABELLED, Array
+from ratta._ledger.state import State
 from ratta._project.images import Images
 from ratta._project.snapshot import Snapshot
-from ratta._project.state import State
 
 _KEY_DIGITS = 16
 """Of an id's hexadecimal digits: 64 bits."""

@@ -15,10 +15,10 @@ from ratta._base.work import counted
 from ratta._core.arrays import Array, unit
 from ratta._index.columns import SAMPLE_COLUMNS, samples_of, vectors_of
 from ratta._index.copies import Copy
-from ratta._index.opened import OpenIndex
+from ratta._index.index import Index
 from ratta._index.origins import absolute
-from ratta._inputs.folders import PathInput
-from ratta._inputs.pictures import sample_id
+from ratta._inputs.files.folders import PathInput
+from ratta._inputs.images.pictures import sample_id
 
 
 class Labelled(NamedTuple):
@@ -29,7 +29,7 @@ class Labelled(NamedTuple):
 
 
 class Images:
-    def __init__(self, index: OpenIndex, copy: Copy | None = None) -> None:
+    def __init__(self, index: Index, copy: Copy | None = None) -> None:
         """With a `copy` of the index, there are no thumbnails."""
         self.index = index
         self._table = copy or index.store.latest()

@@ -1,26 +1,45 @@
-"""The public `Project`."""
+"""The public `Project`: its ledger, its index, and the model that the two give."""
 
+import hashlib
 import os
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
+from sqlite3 import Connection
+from threading import Lock, RLock
 from typing import TYPE_CHECKING
 
-from ratta._base.errors import UsageError
+from ratta._base.errors import RattaError, UsageError
 from ratta._base.samples import Sample
+from ratta._base.work import log
+from ratta._core.arrays import Array
+from ratta._core.learning.survey import Names
 from ratta._encoders.runtime import Runtime
 from ratta._index.index import Index, opened
-from ratta._inputs.classes import ClassesInput, read_classes
-from ratta._inputs.folders import PathInput
+from ratta._inputs.classes.prompts import check_templates
+from ratta._inputs.classes.reader import Classes, ClassesInput, read_classes
+from ratta._inputs.files.folders import PathInput
 from ratta._inputs.settings import DEFAULT_TEMPLATE
-from ratta._project.history import Change, LabelRecord
-from ratta._project.opened import OpenProject
-from ratta._project.questions import Question
-from ratta._project.sheets import label_from
-from ratta._project.snapshot import Answer
+from ratta._ledger import class_edits
+from ratta._ledger.database import Database, check_new
+from ratta._ledger.history import Change, LabelRecord
+from ratta._ledger.ledger import Ledger, store_edit
+from ratta._ledger.settings import ProjectSettings, find_index, index_places, read_settings, write_settings
+from ratta._ledger.state import State, class_list
+from ratta._project import audit, text_weights
+from ratta._project.images import Images, Labelled
+from ratta._project.imports.storing import label_from
+from ratta._project.model import Model, Surveyed
+from ratta._project.questions import AUDIT_REASON, Question, teaching_questions
+from ratta._project.snapshot import Answer, Snapshot
 from ratta._project.status import USUAL_MARGIN, Status, status_of
 
 if TYPE_CHECKING:
     from ratta._classifier.classifier import Classifier
+
+
+_KEY_DIGITS = 16
 
 
 class Project:
@@ -30,26 +49,61 @@ class Project:
     disk when its call returns.
     """
 
-    def __init__(self, project: OpenProject, who: str | None = None) -> None:
-        self.path: Path = project.path
-        self._project = project
-        self._ledger = project.ledger
+    refresh_seconds = 0.0
+    """How long a version of the index is kept without looking for a newer one, which needs a new survey."""
+
+    def __init__(
+        self, path: PathInput, runtime: Runtime, model: PathInput | None = None, who: str | None = None
+    ) -> None:
+        """`model` says where the model's folder has moved. The index is opened when it is first needed."""
+        self._database = Database.open(Path(path).expanduser())
+        self.path = self._database.path.resolve()
+        self.ledger = Ledger(self._database)
+        with self._database.reading() as connection:
+            self._settings = read_settings(connection)
+        self.templates = self._settings.templates
+        self.key = hashlib.sha256(f"{self._settings.salt}".encode()).hexdigest()[:_KEY_DIGITS]
+        """Tells this project from any other, wherever it is moved."""
         self._who = who
+        self._runtime = runtime
+        self._model_place = model
+        self._index_lock = RLock()
+        self._index: Index | None = None
+        self._ordered: tuple[Images, Array] | None = None
+        self._looked_at = 0.0
+        self._model_lock = Lock()
+        self._snapshot: Snapshot | None = None
 
     @classmethod
     def create(
         cls,
         path: PathInput,
-        classes: ClassesInput,
+        classes: ClassesInput | Classes,
         index: Index | PathInput,
         *,
         template: str | Sequence[str] = DEFAULT_TEMPLATE,
         who: str | None = None,
     ) -> "Project":
         """Make a project. An existing file is refused. `who` is recorded, in place of the login name."""
-        return cls(
-            OpenProject.create(path, read_classes(classes), opened(index, Runtime()), template, who), who
-        )
+        classes = classes if isinstance(classes, Classes) else read_classes(classes)
+        index = opened(index, Runtime())
+        path = Path(path).expanduser()
+        check_new(path)
+        settings = ProjectSettings.new(check_templates(template), index_places(index.path, path))
+        edit = class_edits.first(classes)
+        class_edits.check(State(), edit)
+        classes = class_list(tuple(edit.classes))
+        names = text_weights.embed(index, classes, settings.templates)
+
+        def fill(connection: Connection) -> None:
+            write_settings(connection, **asdict(settings))
+            store_edit(connection, State(), edit, who)
+            text_weights.write(connection, text_weights.key_of(index, classes, settings.templates), names)
+
+        Database.create(path, fill)
+        project = cls(path, index.runtime, index.model_place, who)
+        project._index = index  # Its model is loaded already.
+        return project
 
     @classmethod
     def open(
@@ -62,18 +116,18 @@ class Project:
         backend: str | None = None,
     ) -> "Project":
         """`model` says where the model's folder has moved."""
-        return cls(OpenProject(path, Runtime(device, backend), model), who)
+        return cls(path, Runtime(device, backend), model, who)
 
     def __repr__(self) -> str:
         return f"Project({str(self.path)!r})"
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self._ledger.state().class_list().names
+        return self.ledger.state().class_list().names
 
     def next(self, count: int = 10, *, audit: bool = False) -> list[Question]:
         """The images whose labels would teach most. With `audit`, random ones, to measure accuracy."""
-        return self._project.audit_questions(count) if audit else self._project.questions(count)
+        return self.audit_questions(count) if audit else self.questions(count)
 
     def label(self, labels: Mapping[str, str] | Mapping[Path, str] | PathInput) -> Change | None:
         """Store all of them or none: images with class names, a label file, or class folders.
@@ -81,83 +135,188 @@ class Project:
         "none of these" is a label too. Gives None if every image had its label already.
         """
         if not isinstance(labels, Mapping):
-            return label_from(self._project, labels, self._who)
-        state = self._ledger.state()
+            return label_from(self, labels, self._who)
+        state = self.ledger.state()
         given: dict[Sample, int] = {}
-        for sample, name in zip(self._project.samples(labels), labels.values(), strict=True):
+        for sample, name in zip(self.samples(labels), labels.values(), strict=True):
             class_id = state.id_named(name)
             if given.setdefault(sample, class_id) != class_id:
                 raise UsageError(f"{sample.source} is given two different labels")
-        return self._ledger.label(given, self._who)
+        return self.ledger.label(given, self._who)
 
     def skip(self, images: PathInput | Iterable[PathInput]) -> Change | None:
         """Do not ask about these again."""
-        return self._ledger.skip(self._samples(images), self._who)
+        return self.ledger.skip(self._samples(images), self._who)
 
     def clear(self, images: PathInput | Iterable[PathInput]) -> Change | None:
         """Take away their labels, or their skips."""
-        return self._ledger.clear(self._samples(images), self._who)
+        return self.ledger.clear(self._samples(images), self._who)
 
     def undo(self, change: int | None = None) -> Change:
         """Take back the latest change that stands, or the one with this id."""
-        return self._ledger.undo(change, self._who)
+        return self.ledger.undo(change, self._who)
 
     def status(self, *, margin: float = USUAL_MARGIN) -> Status:
         """`margin` is how near its estimate both bounds of the accuracy should be, in points."""
-        return status_of(self._project.snapshot(), margin)
+        return status_of(self.snapshot(), margin)
 
     def answers(self) -> Iterator[Answer]:
         """For every image of the index: a person's label, or else the model's."""
-        return self._project.snapshot().answers()
+        return self.snapshot().answers()
 
     def classifier(self, *, top_k: int = 5, min_score: float = 0) -> "Classifier":
         """For new images, with the classes and labels as they are now. It loads the model."""
         from ratta._classifier.choices import Choices
         from ratta._project.setup import ProjectClassifier
 
-        return ProjectClassifier(self._project, Choices(top_k=top_k, min_score=min_score))
+        return ProjectClassifier(self, Choices(top_k=top_k, min_score=min_score))
 
     def changes(self) -> list[Change]:
         """The oldest first."""
-        return self._ledger.changes()
+        return self.ledger.changes()
 
     def history(self) -> list[LabelRecord]:
         """Every label, skip and clearing that was ever stored, the oldest first."""
-        return self._ledger.records()
+        return self.ledger.records()
 
     def add_class(self, name: str, *, prompt: str | None = None, descriptions: Sequence[str] = ()) -> Change:
         """`prompt` is what the model reads in place of the name."""
-        return self._embedded(self._ledger.add_class(name, prompt, descriptions, self._who))
+        return self._embedded(self.ledger.add_class(name, prompt, descriptions, self._who))
 
     def rename_class(self, name: str, new_name: str, *, prompt: str | None = None) -> Change:
         """It keeps its labels and, unless another is given, its prompt."""
-        return self._embedded(self._ledger.rename_class(self._id(name), new_name, prompt, self._who))
+        return self._embedded(self.ledger.rename_class(self._id(name), new_name, prompt, self._who))
 
     def describe_class(
         self, name: str, descriptions: Sequence[str] | None = None, *, prompt: str | None = None
     ) -> Change:
         """Replace its descriptions, its prompt, or both."""
-        return self._embedded(self._ledger.describe_class(self._id(name), descriptions, prompt, self._who))
+        return self._embedded(self.ledger.describe_class(self._id(name), descriptions, prompt, self._who))
 
     def merge_classes(self, names: str | Sequence[str], *, into: str) -> Change:
         """`into` takes the others' labels, prompts and descriptions."""
         class_ids = [self._id(name) for name in ([names] if isinstance(names, str) else names)]
-        return self._embedded(self._ledger.merge_classes(class_ids, self._id(into), self._who))
+        return self._embedded(self.ledger.merge_classes(class_ids, self._id(into), self._who))
 
     def remove_class(self, name: str) -> Change:
         """Its images are unlabelled again. Their labels stay in the history, and `undo` restores them."""
-        return self._embedded(self._ledger.remove_class(self._id(name), self._who))
+        return self._embedded(self.ledger.remove_class(self._id(name), self._who))
+
+    @property
+    def index(self) -> Index:
+        with self._index_lock:
+            if self._index is None:
+                place = find_index(self._settings.index, self.path)
+                self._index = Index(place, self._runtime, self._model_place)
+            return self._index
 
     def relink(self, index: Index | PathInput) -> None:
-        """Use an index that was moved or rebuilt elsewhere."""
-        self._project.relink(opened(index, Runtime()))
+        """Use a moved or rebuilt index from now on. Its model may be another."""
+        index = opened(index, Runtime())
+        with self._model_lock:
+            self._names(index, self.ledger.state())
+        with self._index_lock, self._database.writing() as connection:
+            write_settings(connection, index=index_places(index.path, self.path))
+            self._index = index
+            self._ordered = None
+
+    def images(self) -> Images:
+        return self._images_in_order()[0]
+
+    def samples(self, images: Iterable[PathInput]) -> list[Sample]:
+        """Of ids or paths, as the ledger takes them."""
+        held = self.images()
+        return held.samples(held.rows[held.identify(image)] for image in images)
+
+    def snapshot(self) -> Snapshot:
+        """The present one. It waits for the model, if the labels that teach have changed."""
+        with self._model_lock:
+            state = self.ledger.state()
+            images, order = self._images_in_order()
+            last = self._snapshot
+            if last and last.state is state and last.images is images:
+                return last
+            taught = images.labelled(state.taught, state.outputs)
+            audited = images.labelled(state.audited, state.outputs)
+            model = self._model(state, images, taught, last.model if last else None) if len(images) else None
+            self._snapshot = Snapshot(state, images, taught, audited, order, model)
+            return self._snapshot
+
+    def questions(self, count: int) -> list[Question]:
+        _check_count(count)
+        return teaching_questions(self.snapshot(), count)
+
+    def audit_questions(self, count: int) -> list[Question]:
+        """The same ones until they are answered or skipped. Their labels will be audits."""
+        _check_count(count)
+        images, order = self._images_in_order()
+        drawn = self.ledger.draw(lambda state: images.samples(audit.next_rows(state, images, order, count)))
+        return [Question(sample.source, sample.id, None, None, AUDIT_REASON) for sample in drawn]
+
+    def unanswered_audits(self) -> list[Question]:
+        """Those that the audit has passed over: skipped, or indexed since."""
+        snapshot = self.snapshot()
+        samples = snapshot.images.samples(audit.sampled(snapshot).unanswered.tolist())
+        drawn = self.ledger.draw(lambda state: [each for each in samples if state.label_of(each.id) is None])
+        return [Question(sample.source, sample.id, None, None, AUDIT_REASON) for sample in drawn]
+
+    def embed_texts(self) -> None:
+        """After a change to the classes, so that later work need not load the model."""
+        try:
+            with self._model_lock:
+                self._names(self.index, self.ledger.state())
+        except RattaError as error:
+            log.warning("The change is stored, but the model could not yet read its texts: %s", error)
+
+    def files(self) -> Iterator[Path]:
+        """Those of the project and of its index, which no output may replace."""
+        yield self.path
+        yield from self.index.files()
 
     def _id(self, name: str) -> int:
-        return self._ledger.state().id_named(name)
+        return self.ledger.state().id_named(name)
 
     def _samples(self, images: PathInput | Iterable[PathInput]) -> list[Sample]:
-        return self._project.samples([images] if isinstance(images, str | os.PathLike) else images)
+        return self.samples([images] if isinstance(images, str | os.PathLike) else images)
 
     def _embedded(self, change: Change) -> Change:
-        self._project.embed_texts()
+        self.embed_texts()
         return change
+
+    def _images_in_order(self) -> tuple[Images, Array]:
+        with self._index_lock:
+            if self._ordered and time.monotonic() - self._looked_at < self.refresh_seconds:
+                return self._ordered
+            if self._ordered is None or self._ordered[0].version != self.index.version():
+                # A rebuilt index may have another model, which only opening it again shows.
+                self._index = self._reopened() if self._ordered else self.index
+                images = Images(self._index)
+                self._ordered = (images, audit.audit_order(images.ids, self._settings.salt))
+            self._looked_at = time.monotonic()
+            return self._ordered
+
+    def _reopened(self) -> Index:
+        again = Index(self.index.path, self.index.runtime)
+        return self.index if again.identity == self.index.identity else again
+
+    def _model(self, state: State, images: Images, taught: Labelled, last: Model | None) -> Model:
+        key = text_weights.key_of(images.index, state.class_list(), self.templates)
+        surveyed = last.surveyed if last else None
+        if surveyed is None or surveyed.images is not images or surveyed.key != key:
+            surveyed = Surveyed(images, self._names(images.index, state), key, surveyed)
+        return last if last and last.is_from(surveyed, taught) else Model(surveyed, taught)
+
+    def _names(self, index: Index, state: State) -> Names:
+        key = text_weights.key_of(index, state.class_list(), self.templates)
+        with self._database.reading() as connection:
+            names = text_weights.read(connection, key)
+        if names is None:
+            names = text_weights.embed(index, state.class_list(), self.templates)
+            with self._database.writing() as connection:
+                text_weights.write(connection, key, names)
+        return names
+
+
+def _check_count(count: int) -> None:
+    if count < 1:
+        raise UsageError(f"the number of images must be at least 1, not {count}")

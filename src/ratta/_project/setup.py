@@ -7,21 +7,20 @@ from ratta._base.work import log
 from ratta._classifier.choices import Choices
 from ratta._classifier.classifier import Classifier
 from ratta._classifier.setup import Named, NamedSetup
-from ratta._index.index import Index
-from ratta._inputs.folders import PathInput
+from ratta._inputs.files.folders import PathInput
 from ratta._methods.examples import Examples
 from ratta._project.images import Images
-from ratta._project.opened import OpenProject
+from ratta._project.project import Project
 from ratta._project.status import index_notes
 
 
 class ProjectSetup(NamedSetup):
     """It has the classes and labels as they were when it was made."""
 
-    def __init__(self, project: OpenProject) -> None:
+    def __init__(self, project: Project) -> None:
         self._project = project
         self._state = project.ledger.state()
-        named = Named(index=Index(project.index), template=project.templates, runtime=project.index.runtime)
+        named = Named(index=project.index, template=project.templates, runtime=project.index.runtime)
         super().__init__(named, self._state.class_list())
 
     @cached_property
@@ -45,5 +44,5 @@ class ProjectSetup(NamedSetup):
 
 
 class ProjectClassifier(Classifier):
-    def __init__(self, project: OpenProject, choices: Choices) -> None:
+    def __init__(self, project: Project, choices: Choices) -> None:
         self._start(ProjectSetup(project), None, choices, None)

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from ratta._core.arrays import UNLABELLED, Array
+from ratta._ledger.state import State
 from ratta._project.images import Images, Labelled
 from ratta._project.model import Model
-from ratta._project.state import State
 
 PERSON = "person"
 MODEL = "model"

@@ -9,10 +9,10 @@ import numpy as np
 from ratta._base.errors import UsageError
 from ratta._base.work import counted
 from ratta._core.audit import Interval, accuracy_interval, audits_needed, count_intervals
+from ratta._ledger.state import State
 from ratta._project.audit import Sampled, sampled
 from ratta._project.images import Images
 from ratta._project.snapshot import Snapshot
-from ratta._project.state import State
 
 USUAL_MARGIN = 5.0
 """Points of accuracy."""

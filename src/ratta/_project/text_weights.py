@@ -7,19 +7,19 @@ import safetensors.numpy
 
 from ratta._base.array_files import digest
 from ratta._core.learning.survey import Names
-from ratta._index.opened import OpenIndex
-from ratta._inputs.classes import Classes
+from ratta._index.index import Index
+from ratta._inputs.classes.reader import Classes
 from ratta._inputs.settings import Settings
 
 _MOST_KEPT = 4
 """Class lists, so that undoing a change needs no model."""
 
 
-def key_of(index: OpenIndex, classes: Classes, templates: tuple[str, ...]) -> str:
+def key_of(index: Index, classes: Classes, templates: tuple[str, ...]) -> str:
     return digest((), index.identity.fingerprint, templates, classes.spoken, classes.descriptions)
 
 
-def embed(index: OpenIndex, classes: Classes, templates: tuple[str, ...]) -> Names:
+def embed(index: Index, classes: Classes, templates: tuple[str, ...]) -> Names:
     # These are slow to import, and all else in a project does without them.
     from ratta._index.pile import MemoryPile
     from ratta._methods.examples import Examples

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Response
 
-from ratta._workflows.reports.pages import render
+from ratta._outputs.reports.pages import render
 
 PATH = "/static/"
 # A proxy may hand over /prefix as it does /prefix/, and only the browser can tell them apart.

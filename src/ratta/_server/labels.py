@@ -12,8 +12,8 @@ from ratta._base import limits
 from ratta._base.errors import UsageError
 from ratta._base.text import quoted
 from ratta._classifier.predictor import Predictor
-from ratta._inputs.classes import Classes, match_key
-from ratta._inputs.prompts import check_templates, fill
+from ratta._inputs.classes.prompts import check_templates, fill
+from ratta._inputs.classes.reader import Classes, match_key
 from ratta._methods.native import NativeMethod, NativeQuery, NativeTask, build_method
 from ratta._methods.states import States
 from ratta._methods.texts import Texts

@@ -9,16 +9,16 @@ from fastapi.responses import HTMLResponse
 
 from ratta._base.errors import ImageError
 from ratta._base.text import printable
-from ratta._inputs.folders import IMAGE_SUFFIXES
+from ratta._inputs.files.folders import IMAGE_SUFFIXES
+from ratta._outputs.reports.evidence import PREVIEW_SIDE, cited, shortened
+from ratta._outputs.reports.pages import preview, render
+from ratta._outputs.reports.reading import read
 from ratta._server import assets
 from ratta._server.api import named
 from ratta._server.batching import Batcher
 from ratta._server.bodies import read_uploads
 from ratta._server.errors import Json
 from ratta._server.service import Service
-from ratta._workflows.reports.evidence import PREVIEW_SIDE, cited, shortened
-from ratta._workflows.reports.pages import preview, render
-from ratta._workflows.reports.reading import read
 
 _CLASSES_AT_ONCE = 50
 

@@ -16,9 +16,9 @@ from ratta._classifier.choices import Choices
 from ratta._classifier.coverage import Coverage, coverage
 from ratta._classifier.predictor import Predictor
 from ratta._index.origins import container_of
-from ratta._inputs import urls
+from ratta._inputs.files import urls
 from ratta._methods.native import NativeQuery
-from ratta._project.opened import OpenProject
+from ratta._project.project import Project
 from ratta._project.setup import ProjectSetup
 from ratta._server.labels import LabelSets
 
@@ -83,7 +83,7 @@ class Service:
                 log.warning("Going on with the classifier as it was: %s", error)
 
 
-def project_service(project: OpenProject, method: str, choices: Choices) -> Service:
+def project_service(project: Project, method: str, choices: Choices) -> Service:
     """One that also takes in the project's new labels and classes."""
     # Read before the classifier is built, so that a label given meanwhile is not missed.
     served_revision = project.ledger.state().revision

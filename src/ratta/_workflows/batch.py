@@ -15,13 +15,13 @@ from ratta._base.work import counted, log, progress
 from ratta._classifier.predictor import Predictor
 from ratta._classifier.setup import Setup
 from ratta._classifier.speeds import EXACT
-from ratta._inputs.folders import ImageFiles, PathInput
-from ratta._inputs.rendering import Rendering
-from ratta._inputs.splitting import WHOLE_FILES, Splitter, Splitting
-from ratta._workflows.exports.formats import Layout, format_of, prediction_writer
-from ratta._workflows.exports.sorting import Sorter
-from ratta._workflows.exports.suffixes import PAGES, check_suffix
-from ratta._workflows.reports.evidence import write_report
+from ratta._inputs.files.folders import ImageFiles, PathInput
+from ratta._inputs.files.splitting import WHOLE_FILES, Splitter, Splitting
+from ratta._inputs.images.rendering import Rendering
+from ratta._outputs.formats import Layout, format_of, prediction_writer
+from ratta._outputs.reports.evidence import write_report
+from ratta._outputs.sorting import Sorter
+from ratta._outputs.suffixes import PAGES, check_suffix
 
 
 @dataclass(frozen=True)

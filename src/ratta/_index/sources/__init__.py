@@ -9,9 +9,9 @@ from ratta._base.parts import part_name, split_name
 from ratta._base.work import batched
 from ratta._index.rows import Embedder, Item, Row
 from ratta._index.sources import captions, parquet, shards
-from ratta._inputs import urls
-from ratta._inputs.folders import IMAGE_SUFFIXES, ImageFiles, PathInput, is_hidden
-from ratta._inputs.splitting import WHOLE_FILES, Splitter, Splitting
+from ratta._inputs.files import urls
+from ratta._inputs.files.folders import IMAGE_SUFFIXES, ImageFiles, PathInput, is_hidden
+from ratta._inputs.files.splitting import WHOLE_FILES, Splitter, Splitting
 
 _ARCHIVES = (*shards.SUFFIXES, ".parquet")
 _FILES_PER_JOB = 64

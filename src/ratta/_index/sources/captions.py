@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ratta._inputs import urls
+from ratta._inputs.files import urls
 
 COLUMNS = ("caption", "captions", "text", "txt", "sentence", "description")
 SUFFIXES = (".txt", ".json")

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 from ratta._base.errors import ImageError
 from ratta._index.rows import Item
 from ratta._index.sources import captions
-from ratta._inputs import image_parquet, urls
+from ratta._inputs.files import image_parquet, urls
 
 
 def items(name: str) -> Iterator[Item]:

@@ -11,8 +11,8 @@ from ratta._base.errors import ImageError
 from ratta._base.work import counted
 from ratta._index.rows import Item
 from ratta._index.sources import captions
-from ratta._inputs import urls
-from ratta._inputs.folders import IMAGE_SUFFIXES, is_hidden
+from ratta._inputs.files import urls
+from ratta._inputs.files.folders import IMAGE_SUFFIXES, is_hidden
 
 SUFFIXES = (".tar", ".tar.gz", ".tgz")
 _BLOCK_BYTES = 2**20

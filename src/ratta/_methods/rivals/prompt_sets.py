@@ -9,8 +9,8 @@ from statistics import fmean
 from torch import Tensor
 
 from ratta._core.tensors import means, unit
-from ratta._encoders.open_clip_models import import_open_clip
-from ratta._inputs.prompts import BUILT_IN_TEMPLATES, spoken
+from ratta._encoders.models.open_clip_models import import_open_clip
+from ratta._inputs.classes.prompts import BUILT_IN_TEMPLATES, spoken
 from ratta._methods.adapter import TorchTask
 from ratta._methods.linear import Linear, description_vectors
 from ratta._methods.wording import Wording

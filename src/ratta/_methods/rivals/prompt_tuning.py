@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from ratta._core.tensors import confident_views, unit
-from ratta._encoders.torch_encoder import TorchEncoder
-from ratta._inputs.prompts import fill
+from ratta._encoders.models.torch_encoder import TorchEncoder
+from ratta._inputs.classes.prompts import fill
 from ratta._methods.adapter import TorchMethod, TorchTask
 from ratta._methods.interface import Answer, Query
 from ratta._methods.rivals.view_sets import usual_views

@@ -8,7 +8,7 @@ from torch import Tensor
 from ratta._base.work import counted
 from ratta._core.arrays import TINY
 from ratta._core.tensors import best, unit
-from ratta._inputs.matching import NameMatcher
+from ratta._inputs.classes.caption_matching import NameMatcher
 from ratta._methods.adapter import TorchTask
 from ratta._methods.interface import Answer, Query
 from ratta._methods.linear import Linear, pooled_vectors, template_vectors

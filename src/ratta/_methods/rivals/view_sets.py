@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ratta._base.errors import UsageError
 from ratta._core.tensors import confident_views, unit
-from ratta._encoders.views import Views
+from ratta._encoders.views.kinds import Views
 from ratta._methods.adapter import TorchTask
 from ratta._methods.interface import Answer, Query
 from ratta._methods.linear import Linear, template_vectors

@@ -9,9 +9,9 @@ from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel
 
 from ratta._base import limits
-from ratta._project.history import Change
-from ratta._project.ledger import ConflictError
-from ratta._project.state import NONE_OF_THESE
+from ratta._ledger.history import Change
+from ratta._ledger.ledger import ConflictError
+from ratta._ledger.state import NONE_OF_THESE
 from ratta._server.errors import Json
 from ratta._workflows.review import class_changes, class_views
 from ratta._workflows.review.session import Review

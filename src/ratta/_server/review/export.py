@@ -7,9 +7,9 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 
+from ratta._project.exports.formats import FORMATS
 from ratta._server.errors import Json
 from ratta._server.review.classes import Sent, check_project
-from ratta._workflows.exports.project import FORMATS
 from ratta._workflows.review.exchange import SIDE_CARS, BusyError, Exports, Job, import_labels
 from ratta._workflows.review.session import Review
 

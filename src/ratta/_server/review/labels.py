@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from ratta._base.errors import UsageError
 from ratta._base.samples import Sample
-from ratta._project.history import Change
-from ratta._project.ledger import ConflictError
+from ratta._ledger.history import Change
+from ratta._ledger.ledger import ConflictError
 from ratta._server.errors import Json
 from ratta._workflows.review.session import Review
 

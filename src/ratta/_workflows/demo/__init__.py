@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image
 
 from ratta._base.errors import UsageError
-from ratta._encoders.views import random_box
-from ratta._inputs.images import decode
+from ratta._encoders.views.kinds import random_box
+from ratta._inputs.images.decoder import decode
 
 _CROPS_A_PHOTO = 8
 _CROP_SIZE = (256, 256)

@@ -2,7 +2,7 @@
 
 import re
 
-from ratta._inputs.tables import title
+from ratta._inputs.tables.csv_files import title
 from ratta._workflows.describe.reasoning import Reply, without_thoughts
 
 _LONGEST_WORDS = 45  # A text tower reads about this many.

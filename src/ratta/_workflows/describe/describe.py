@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from ratta._base.errors import RattaError
 from ratta._base.work import batched, progress
-from ratta._inputs.classes import Classes
+from ratta._inputs.classes.reader import Classes
 from ratta._workflows.describe import cleaning
 from ratta._workflows.describe.file import DescriptionFile, Key, Receipts
 from ratta._workflows.describe.questions import TOKENS, Brief

@@ -12,7 +12,7 @@ from typing import Any
 from ratta._base import limits
 from ratta._base.errors import UsageError
 from ratta._base.files import read_text, replace_on_success, writing_to
-from ratta._inputs.classes import META_KEY, Classes, match_key, read_classes
+from ratta._inputs.classes.reader import META_KEY, Classes, match_key, read_classes
 from ratta._workflows.describe.reasoning import Reply
 
 FORMAT_VERSION = 1

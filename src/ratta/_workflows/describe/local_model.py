@@ -61,7 +61,7 @@ class LocalModel:
         import torch
         import transformers
 
-        from ratta._encoders.devices import choose_device
+        from ratta._encoders.devices.choosing import choose_device
 
         device = choose_device(self._device)
         transformers.logging.set_verbosity_error()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ratta._base.errors import UsageError
-from ratta._inputs.prompts import fill
+from ratta._inputs.classes.prompts import fill
 
 QUESTIONS = {
     "sentences": (

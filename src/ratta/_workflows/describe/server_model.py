@@ -13,10 +13,10 @@ from typing import Any
 import httpx2
 
 from ratta._base.errors import RattaError, UsageError
-from ratta._inputs.urls import shown
+from ratta._inputs.files.urls import shown
 from ratta._workflows.describe.questions import TEMPERATURE
 from ratta._workflows.describe.reasoning import TOKENS_TO_THINK, Habits, Reply
-from ratta._workflows.harvest.manners import seconds_to_wait
+from ratta._workflows.harvest.robots import seconds_to_wait
 
 _RETRIES = 5
 _LEAST_ROOM = 256  # In tokens: a refusal of so few is not about their number.

@@ -19,9 +19,9 @@ from ratta._classifier.queries import Encoded
 from ratta._classifier.setup import Setup
 from ratta._core.arrays import best
 from ratta._encoders.cache import Entry
-from ratta._encoders.machine import describe_machine
-from ratta._encoders.views import Views
-from ratta._inputs.labelled import Item, Labelled, as_files, sample
+from ratta._encoders.devices.machine import describe_machine
+from ratta._encoders.views.kinds import Views
+from ratta._inputs.labels.labelled import Item, Labelled, as_files, sample
 from ratta._inputs.settings import Settings
 from ratta._methods import MethodMaker, name_of
 from ratta._methods.native import NativeAnswer, NativeMethod, NativeQuery, NativeTask, build_method

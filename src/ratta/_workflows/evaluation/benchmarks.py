@@ -7,8 +7,8 @@ from typing import Literal
 
 from ratta._base.errors import UsageError, first_line
 from ratta._base.work import counted
-from ratta._inputs.classes import Classes
-from ratta._inputs.labelled import Labelled
+from ratta._inputs.classes.reader import Classes
+from ratta._inputs.labels.labelled import Labelled
 from ratta._inputs.settings import DEFAULT_TEMPLATE
 from ratta._workflows.evaluation import layouts
 

@@ -10,10 +10,10 @@ from ratta._base.errors import UsageError
 from ratta._classifier.setup import Named, NamedSetup
 from ratta._encoders.runtime import Runtime
 from ratta._index.index import Index
-from ratta._inputs.classes import ClassesInput, read_classes
-from ratta._inputs.folders import PathInput
+from ratta._inputs.classes.reader import ClassesInput, read_classes
+from ratta._inputs.files.folders import PathInput
+from ratta._inputs.labels.splits import read_split
 from ratta._inputs.settings import Settings
-from ratta._inputs.splits import read_split
 from ratta._workflows.evaluation.bench import Bench
 from ratta._workflows.evaluation.benchmarks import find_benchmark
 from ratta._workflows.evaluation.results import Comparison, Evaluation

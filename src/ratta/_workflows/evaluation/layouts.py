@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ratta._base.errors import UsageError
 from ratta._base.files import read_text
-from ratta._inputs.folders import ImageFiles
-from ratta._inputs.labelled import Item
+from ratta._inputs.files.folders import ImageFiles
+from ratta._inputs.labels.labelled import Item
 
 _FACES_EASY = 252
 """The label of the class that is left out of Caltech256."""

@@ -12,8 +12,8 @@ from ratta._base.errors import UsageError
 from ratta._classifier.setup import Named, NamedSetup
 from ratta._encoders.runtime import Runtime
 from ratta._index.index import Index
-from ratta._inputs.classes import read_classes
-from ratta._inputs.labelled import Labelled
+from ratta._inputs.classes.reader import read_classes
+from ratta._inputs.labels.labelled import Labelled
 from ratta._inputs.settings import DEFAULT_TEMPLATE, Settings
 from ratta._methods.native import NativeTask
 from ratta._methods.rivals.prompt_sets import ensemble_templates

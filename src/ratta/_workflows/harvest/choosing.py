@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ratta._base.errors import UsageError
 from ratta._base.work import log, progress
-from ratta._inputs.matching import NameMatcher
+from ratta._inputs.classes.caption_matching import NameMatcher
 from ratta._workflows.harvest import causes
 from ratta._workflows.harvest.lists import read_list
 

@@ -10,7 +10,8 @@ import aiohttp
 from protego import Protego
 from yarl import URL
 
-from ratta._workflows.harvest import causes, manners
+from ratta._workflows.harvest import causes
+from ratta._workflows.harvest import robots as manners
 from ratta._workflows.harvest.causes import Failure
 
 CONNECTIONS_PER_HOST = 4

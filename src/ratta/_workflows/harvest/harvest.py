@@ -12,11 +12,11 @@ import pyarrow as pa
 from ratta._base.work import batched, progress
 from ratta._index.adding import commit, commits
 from ratta._index.cluster import Cluster
-from ratta._index.opened import OpenIndex
+from ratta._index.index import Index
 from ratta._index.rows import TOO_SMALL, Row
 from ratta._index.sources.captions import tidy
 from ratta._index.store import Store
-from ratta._inputs.matching import NameMatcher
+from ratta._inputs.classes.caption_matching import NameMatcher
 from ratta._workflows.harvest import causes
 from ratta._workflows.harvest.choosing import Candidate, Tally, candidates, has_room, split_by_room
 from ratta._workflows.harvest.client import Rules
@@ -31,7 +31,7 @@ _VISITS = pa.schema({"id": pa.string(), "least_side": pa.int64()})
 
 class Harvest:
     def __init__(
-        self, index: OpenIndex, names: Sequence[Sequence[str]], rules: Rules, cap: float, least_side: int
+        self, index: Index, names: Sequence[Sequence[str]], rules: Rules, cap: float, least_side: int
     ) -> None:
         self.tally = Tally()
         self._index = index

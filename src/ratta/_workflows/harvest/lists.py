@@ -14,10 +14,10 @@ import pyarrow.parquet as pq
 
 from ratta._base.errors import RattaError, UsageError
 from ratta._base.work import batched, counted, log
-from ratta._inputs import urls
-from ratta._inputs.folders import is_hidden
-from ratta._inputs.patterns import expanded
-from ratta._inputs.tables import title
+from ratta._inputs.files import urls
+from ratta._inputs.files.folders import is_hidden
+from ratta._inputs.files.patterns import expanded
+from ratta._inputs.tables.csv_files import title
 from ratta._workflows.harvest.list_rows import tab_rows
 
 _SUFFIXES = (".parquet", ".csv", ".tsv", ".csv.gz", ".tsv.gz")

@@ -6,10 +6,10 @@ from pathlib import Path
 from ratta._base.errors import UsageError
 from ratta._base.files import read_text
 from ratta._base.text import quoted
-from ratta._inputs.class_lists import NAME_TITLES
-from ratta._inputs.classes import Classes, match_key, read_classes
-from ratta._inputs.tables import read_table
-from ratta._inputs.workbooks import WORKBOOK_SUFFIXES, read_workbook
+from ratta._inputs.classes.class_lists import NAME_TITLES
+from ratta._inputs.classes.reader import Classes, match_key, read_classes
+from ratta._inputs.tables.csv_files import read_table
+from ratta._inputs.tables.workbooks import WORKBOOK_SUFFIXES, read_workbook
 
 _TITLES = (*NAME_TITLES, "synonyms")
 

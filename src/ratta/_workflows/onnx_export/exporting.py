@@ -15,11 +15,11 @@ from ratta._base.version import VERSION
 from ratta._base.work import log
 from ratta._classifier.choices import Choices
 from ratta._classifier.setup import Setup
-from ratta._encoders import hub
-from ratta._encoders.checkpoint import Checkpoint
-from ratta._encoders.hardware import CPU
+from ratta._encoders.devices.hardware import CPU
 from ratta._encoders.identity import ModelIdentity, Preprocessing
-from ratta._encoders.transformers_models import Towers
+from ratta._encoders.models import hub
+from ratta._encoders.models.checkpoint import Checkpoint
+from ratta._encoders.models.transformers_models import Towers
 from ratta._methods.native import NativeTask, build_method
 from ratta._methods.plus import PoolState, names_of
 from ratta._methods.taught import TaughtState

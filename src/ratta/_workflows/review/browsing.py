@@ -9,8 +9,8 @@ import numpy as np
 
 from ratta._base.errors import UsageError
 from ratta._core.arrays import Array, best
+from ratta._ledger.state import NONE_OF_THESE
 from ratta._project.images import Images
-from ratta._project.state import NONE_OF_THESE
 from ratta._workflows.review.catalogue import Catalogue
 from ratta._workflows.review.meanings import Meanings
 from ratta._workflows.review.moment import Moment

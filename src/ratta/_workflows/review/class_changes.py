@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from ratta._base.errors import RattaError, UsageError
 from ratta._base.samples import Sample
 from ratta._base.text import check_length
-from ratta._project import class_edits
-from ratta._project.class_edits import Edit
-from ratta._project.history import Change
-from ratta._project.ledger import Expected
-from ratta._project.state import ProjectClass, State
+from ratta._ledger import class_edits
+from ratta._ledger.class_edits import Edit
+from ratta._ledger.history import Change
+from ratta._ledger.ledger import Expected
+from ratta._ledger.state import ProjectClass, State
 from ratta._workflows.review.session import Review
 
 _STAMP_DIGITS = 16

@@ -10,8 +10,8 @@ import numpy as np
 
 from ratta._core.arrays import UNLABELLED, Array
 from ratta._core.learning import groups
+from ratta._ledger.state import State
 from ratta._project.snapshot import Snapshot
-from ratta._project.state import State
 from ratta._workflows.review.class_changes import stamp
 
 _PICTURES_A_CLASS = 6

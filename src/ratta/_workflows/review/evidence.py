@@ -5,9 +5,9 @@ from scipy.special import softmax
 
 from ratta._base.prediction import Evidence, Match, Prediction, Score
 from ratta._core.arrays import Array, best
-from ratta._project.state import NONE_OF_THESE
-from ratta._workflows.reports.evidence import cited
-from ratta._workflows.reports.pages import render
+from ratta._ledger.state import NONE_OF_THESE
+from ratta._outputs.reports.evidence import cited
+from ratta._outputs.reports.pages import render
 from ratta._workflows.review.moment import Moment
 
 _CLASSES_RANKED = 5

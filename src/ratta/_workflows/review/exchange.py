@@ -14,10 +14,10 @@ from pathlib import Path, PureWindowsPath
 
 from ratta._base.errors import RattaError, UsageError, first_line
 from ratta._base.work import log
-from ratta._project.history import Change
-from ratta._project.sheets import label_from
-from ratta._workflows.exports.answers import common_folder
-from ratta._workflows.exports.project import FORMATS, export
+from ratta._ledger.history import Change
+from ratta._project.exports.answers import common_folder
+from ratta._project.exports.formats import FORMATS, export
+from ratta._project.imports.storing import label_from
 from ratta._workflows.review.session import Review
 
 SIDE_CARS = "xmp"

@@ -7,7 +7,7 @@ from threading import Event, Thread
 from ratta._base.errors import first_line
 from ratta._base.work import counted, log
 from ratta._index.adding import add_rows
-from ratta._index.opened import OpenIndex
+from ratta._index.index import Index
 from ratta._index.rows import Row
 from ratta._index.sources import Sources, embed_sources
 
@@ -25,7 +25,7 @@ class Progress:
 
 
 class Indexing:
-    def __init__(self, index: OpenIndex, sources: Sources | None) -> None:
+    def __init__(self, index: Index, sources: Sources | None) -> None:
         self.progress = Progress(running=True, total=sources.images) if sources else Progress()
         self._stopped = Event()
         self._thread = Thread(target=self._run, args=(index, sources), daemon=True) if sources else None
@@ -38,7 +38,7 @@ class Indexing:
         if self._thread:
             self._thread.join(_STOPPING_SECONDS)
 
-    def _run(self, index: OpenIndex, sources: Sources) -> None:
+    def _run(self, index: Index, sources: Sources) -> None:
         error = None
         try:
             rows = self._counted(index.embed(embed_sources, [sources], None))

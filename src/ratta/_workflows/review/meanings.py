@@ -4,7 +4,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from threading import Lock
 
 from ratta._core.arrays import Array
-from ratta._index.opened import OpenIndex
+from ratta._index.index import Index
 
 _PATIENCE_SECONDS = 0.5
 _TEXTS_KEPT = 64
@@ -16,7 +16,7 @@ class Meanings:
         self._lock = Lock()
         self._known: dict[tuple[str, str], Future[Array]] = {}
 
-    def of(self, text: str, index: OpenIndex) -> Array | None:
+    def of(self, text: str, index: Index) -> Array | None:
         """[dim], or None if it is not ready: ask again."""
         key = (index.identity.fingerprint, text)
         with self._lock:
@@ -32,6 +32,6 @@ class Meanings:
         return future.result()
 
 
-def _embed(text: str, index: OpenIndex) -> Array:
+def _embed(text: str, index: Index) -> Array:
     vectors, _ = index.encoder().embed_texts([text], keep=False)
     return vectors[0]

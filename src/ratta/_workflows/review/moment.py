@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ratta._core.arrays import UNLABELLED, Array
+from ratta._ledger.state import State
 from ratta._project.model import Model
 from ratta._project.snapshot import Snapshot
-from ratta._project.state import State
 
 _LIKELY = 0.5
 """As on the evidence card."""

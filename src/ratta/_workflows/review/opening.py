@@ -7,16 +7,16 @@ from ratta._base.errors import UsageError
 from ratta._base.files import check_outputs
 from ratta._base.work import log
 from ratta._encoders.runtime import Runtime
-from ratta._index.opened import OpenIndex
+from ratta._index.index import Index
 from ratta._index.sources import Sources
-from ratta._inputs.classes import Classes, name_key, read_classes
-from ratta._inputs.folders import existing
-from ratta._inputs.prompts import check_templates
+from ratta._inputs.classes.prompts import check_templates
+from ratta._inputs.classes.reader import Classes, name_key, read_classes
+from ratta._inputs.files.folders import existing
+from ratta._inputs.files.splitting import WHOLE_FILES, Splitting
 from ratta._inputs.settings import DEFAULT_TEMPLATE
-from ratta._inputs.splitting import WHOLE_FILES, Splitting
-from ratta._project import class_edits
-from ratta._project.opened import OpenProject
-from ratta._project.state import State
+from ratta._ledger import class_edits
+from ratta._ledger.state import State
+from ratta._project.project import Project
 
 PROJECT_NAME = "labels.ratta"
 _INDEX_SUFFIX = ".index"
@@ -36,7 +36,7 @@ class Wanted:
     splitting: Splitting = WHOLE_FILES
 
 
-def open_target(wanted: Wanted) -> tuple[OpenProject, Sources | None]:
+def open_target(wanted: Wanted) -> tuple[Project, Sources | None]:
     """Also gives the images still to index, for a folder."""
     target = Path(existing(wanted.target))
     classes = None if wanted.classes is None else read_classes(wanted.classes)
@@ -58,14 +58,14 @@ def open_target(wanted: Wanted) -> tuple[OpenProject, Sources | None]:
     if not len(sources):
         raise UsageError(f"found no images in {target}")
     _check_writable(file)
-    index = OpenIndex(index_path, wanted.runtime, wanted.model, create=True)
-    project = OpenProject.create(file, classes, index, templates)
+    index = Index(index_path, wanted.runtime, wanted.model, create=True)
+    project = Project.create(file, classes, index, template=templates)
     log.info("Made the project %s. Your labels will be kept there.", file)
     return project, sources
 
 
-def _reopen(file: Path, classes: Classes | None, wanted: Wanted) -> OpenProject:
-    project = OpenProject(file, wanted.runtime, wanted.model)
+def _reopen(file: Path, classes: Classes | None, wanted: Wanted) -> Project:
+    project = Project(file, wanted.runtime, wanted.model)
     own = project.ledger.state().class_list().names
     if classes and set(map(name_key, classes.names)) != set(map(name_key, own)):
         log.warning("%s keeps its own classes, not those of --classes. Change them on the page.", file)

@@ -8,8 +8,8 @@ from ratta._base import limits
 from ratta._base.errors import ImageError
 from ratta._base.parts import WHOLE, split_name
 from ratta._base.samples import Sample
-from ratta._inputs.pictures import Picture
-from ratta._inputs.rendering import Rendering
+from ratta._inputs.images.pictures import Picture
+from ratta._inputs.images.rendering import Rendering
 
 _JPEG_OPENING = b"\xff\xd8\xff"
 _QUALITY = 92

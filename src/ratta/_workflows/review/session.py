@@ -7,7 +7,7 @@ from ratta._base.errors import UsageError, first_line
 from ratta._base.samples import Sample
 from ratta._base.work import log
 from ratta._index.sources import Sources
-from ratta._project.opened import OpenProject
+from ratta._project.project import Project
 from ratta._project.snapshot import Snapshot
 from ratta._workflows.review.indexing import Indexing
 
@@ -19,7 +19,7 @@ _LONGEST_WAIT_SECONDS = 20
 
 
 class Review:
-    def __init__(self, project: OpenProject, sources: Sources | None = None) -> None:
+    def __init__(self, project: Project, sources: Sources | None = None) -> None:
         self.project = project
         self.ledger = project.ledger
         self.indexing = Indexing(project.index, sources)

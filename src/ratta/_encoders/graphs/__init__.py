@@ -1,0 +1,1 @@
+"""Towers that are converted once, and then run on a CPU without torch."""

@@ -1,0 +1,213 @@
+"""CLIP, SigLIP and SigLIP2 through transformers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import torch
+from huggingface_hub.utils import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
+from PIL import Image
+from torch import Tensor, nn
+
+from ratta._core.arrays import Array
+from ratta._encoders.identity import ModelIdentity, Preprocessing
+from ratta._encoders.models.checkpoint import Checkpoint, Facts, explaining
+from ratta._encoders.models.open_clip_models import torchvision_fault
+from ratta._encoders.models.torch_encoder import TorchEncoder
+from ratta._encoders.views.kinds import Views, window_overlaps
+from ratta._encoders.views.pooling import pool_windows
+
+
+class Towers:
+    """A checkpoint in torch. Each tower is loaded when it is first used, and so is transformers."""
+
+    def __init__(self, checkpoint: Checkpoint, device: str) -> None:
+        self._checkpoint = checkpoint
+        self._device = device
+
+    @cached_property
+    def config(self) -> Any:
+        return self._load("AutoConfig")
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        return self._load("AutoTokenizer")
+
+    @cached_property
+    def vision(self) -> Any:
+        """transformers' whole model, but for the text tower."""
+        return self._model_without("text_model")
+
+    @cached_property
+    def text(self) -> Any:
+        """transformers' whole model, but for the vision tower."""
+        return self._model_without("vision_model")
+
+    def facts(self) -> Facts:
+        model = self.vision
+        config = self.config
+        is_clip = config.model_type == "clip"
+        dimension = config.projection_dim if is_clip else config.vision_config.hidden_size
+        preprocessing = _preprocessing(config, self._load("AutoImageProcessor"))
+        identity = ModelIdentity("", None, self._checkpoint.fingerprint, dimension, preprocessing)
+        return Facts(identity, float(model.logit_scale.exp()), None if is_clip else float(model.logit_bias))
+
+    def read(self, tokens: Tensor) -> Tensor:
+        """[texts, positions] to [texts, dim]."""
+        return self.text.get_text_features(input_ids=tokens).pooler_output
+
+    def see(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """[images, 3, size, size] to [images, dim], and to the tokens [images, patches, width]."""
+        result = self.vision.get_image_features(**self._vision_inputs(pixels))
+        return result.pooler_output, result.last_hidden_state
+
+    @contextmanager
+    def traceable(self, tower: Literal["vision", "text"]) -> Iterator[nn.Module]:
+        """`see` or `read` as a module."""
+        with hushed():
+            yield _Module(self.vision, self.see) if tower == "vision" else _Module(self.text, self.read)
+
+    def _vision_inputs(self, pixels: Tensor) -> dict[str, Tensor]:
+        if self.config.model_type != "siglip2":
+            return {"pixel_values": pixels}
+        # The NaFlex models take a row of patches, of any shape. ratta gives them a square one.
+        side = self.config.vision_config.patch_size
+        patches = pixels.unfold(2, side, side).unfold(3, side, side).permute(0, 2, 3, 4, 5, 1)
+        images, down, across = patches.shape[:3]
+        return {
+            "pixel_values": patches.reshape(images, down * across, -1),
+            "pixel_attention_mask": pixels.new_ones((images, down * across), dtype=torch.long),
+            "spatial_shapes": torch.tensor([[down, across]] * images),
+        }
+
+    def _load(self, kind: str) -> Any:
+        with hushed() as transformers, self._explaining():
+            loader = getattr(transformers, kind)
+            return loader.from_pretrained(self._checkpoint.folder, trust_remote_code=False)
+
+    def _model_without(self, tower: str) -> Any:
+        config = self.config
+        with hushed() as transformers, self._explaining():
+            kind = _without(transformers.MODEL_MAPPING[type(config)], tower)
+            model, report = kind.from_pretrained(
+                self._checkpoint.folder, dtype=torch.float32, output_loading_info=True
+            )
+            if report["missing_keys"]:  # transformers would carry on with random weights.
+                raise ValueError(f"its weights lack {sorted(report['missing_keys'])[0]}")
+        return model.eval().requires_grad_(False).to(self._device)
+
+    def _explaining(self) -> AbstractContextManager[None]:
+        return explaining(self._checkpoint.name, torchvision_fault)
+
+
+def _without(whole: Any, tower: str) -> Any:
+    """transformers lays a model out with no weights, and then reads only those that it has a place for."""
+
+    def lay_out(model: Any, config: Any) -> None:
+        whole.__init__(model, config)
+        delattr(model, tower)
+
+    # transformers looks up how to treat a model by its name and its module.
+    return type(whole.__name__, (whole,), {"__init__": lay_out, "__module__": whole.__module__})
+
+
+class _Module(nn.Module):
+    def __init__(self, model: nn.Module, run: Callable[[Tensor], Any]) -> None:
+        super().__init__()
+        self.model = model  # A tracer needs the weights to belong to the module.
+        self.run = run
+
+    def forward(self, inputs: Tensor) -> Any:
+        return self.run(inputs)
+
+
+class TransformersEncoder(TorchEncoder):
+    def __init__(self, checkpoint: Checkpoint, device: str) -> None:
+        super().__init__(device)
+        self.towers = Towers(checkpoint, device)
+        self.identity, self.logit_scale, self.logit_bias = checkpoint.facts(self.towers.facts)
+        self.can_pool = self.logit_bias is not None
+
+    @property
+    def token_embedding(self) -> nn.Module:
+        return self.towers.text.text_model.embeddings.token_embedding
+
+    def tokenize(self, texts: Sequence[str], padded: bool = False) -> tuple[Tensor, list[bool]]:
+        """With `padded`, every text takes all the positions that the model has."""
+        # SigLIP was trained on lower case, and is read at its last position, so it needs all its padding.
+        lowered = [text.lower() for text in texts]
+        length = self.towers.config.text_config.max_position_embeddings
+        tokens = self.towers.tokenizer(
+            lowered,
+            padding="max_length" if self.logit_bias is not None or padded else "longest",
+            padding_side="right",
+            truncation=True,
+            max_length=length,
+            return_tensors="pt",
+        )["input_ids"]
+        longer = self.towers.tokenizer(lowered, truncation=True, max_length=length + 1)["input_ids"]
+        return tokens, [len(ids) > length for ids in longer]
+
+    def text_tower(self, tokens: Tensor) -> Tensor:
+        return self.towers.read(tokens)
+
+    def vision_tower(self, pixels: Tensor) -> Tensor:
+        return self.towers.see(pixels)[0]
+
+    def pooled_batch(self, plain: Sequence[Image.Image], views: Views) -> Array:
+        def pooled(pixels: Tensor) -> Tensor:
+            with self._narrow():
+                _, tokens = self.towers.see(pixels)
+            return self._pool(tokens.float(), views)
+
+        return self._run(pooled, self._pixels(plain))
+
+    def pool_tokens(self, tokens: Array, views: Views) -> Array:
+        """`pooled_batch`, from the [images, patches, width] of a tower that ran elsewhere."""
+        return self._run(partial(self._pool, views=views), torch.from_numpy(tokens))
+
+    def _pool(self, tokens: Tensor, views: Views) -> Tensor:
+        overlaps = window_overlaps(views, grid=round(tokens.shape[1] ** 0.5))
+        head = self.towers.vision.vision_model.head
+        return pool_windows(head, tokens, torch.from_numpy(overlaps).to(tokens))
+
+
+def _preprocessing(config: Any, processor: Any) -> Preprocessing:
+    vision = config.vision_config
+    if config.model_type == "siglip2":
+        size = int(processor.max_num_patches**0.5) * vision.patch_size
+        short_side = None
+    else:
+        size = vision.image_size
+        short_side = processor.size.get("shortest_edge")
+    return Preprocessing(
+        size=size,
+        short_side=short_side and max(short_side, size),
+        resample=int(processor.resample),
+        mean=tuple(processor.image_mean),
+        std=tuple(processor.image_std),
+    )
+
+
+@contextmanager
+def hushed() -> Iterator[Any]:
+    """transformers, kept quiet: no user can act on its warnings about stock models."""
+    import transformers
+
+    logging = transformers.utils.logging
+    verbosity = logging.get_verbosity()
+    bars = logging.is_progress_bar_enabled()
+    hub_bars = not are_progress_bars_disabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield transformers
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+        # transformers switches the hub's bars along with its own.
+        if hub_bars == are_progress_bars_disabled():
+            restore = enable_progress_bars if hub_bars else disable_progress_bars
+            restore()

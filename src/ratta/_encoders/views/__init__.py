@@ -1,0 +1,1 @@
+"""The crops and windows through which an image is shown to a model."""

@@ -1,0 +1,1 @@
+"""Finding the files that a user names, and the parts in them."""

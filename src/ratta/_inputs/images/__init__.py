@@ -1,0 +1,1 @@
+"""Decoding images and video into upright, 8-bit sRGB pictures."""

@@ -1,0 +1,1 @@
+"""Reading tables from CSV files and workbooks."""

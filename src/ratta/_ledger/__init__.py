@@ -1,0 +1,1 @@
+"""The file of a project: its classes, its labels and their history."""

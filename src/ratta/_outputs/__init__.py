@@ -1,0 +1,1 @@
+"""Writers of tables, folders, side-cars and reports."""

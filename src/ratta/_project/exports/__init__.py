@@ -1,0 +1,1 @@
+"""Writing a project's answers in the formats of other tools."""

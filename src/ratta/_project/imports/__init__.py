@@ -1,0 +1,1 @@
+"""Storing the labels of files and class folders."""

@@ -1,0 +1,141 @@
+"""A project's file: kills, several writers, and its stored format."""
+
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import tiny
+from places import DATA
+
+from ratta import Project, RattaError
+from ratta._encoders.runtime import Runtime
+from ratta._ledger import database
+from ratta._ledger.ledger import ConflictError
+
+# The writers are forked from one parent, so that Python starts once. Each change labels a pair of images.
+WRITERS = """
+import json, os, random, signal, sys, time
+from itertools import count, islice
+from ratta._base.samples import Sample
+from ratta._encoders.runtime import Runtime
+
+def start(name, changes=None):
+    reading, writing = os.pipe()
+    if pid := os.fork():
+        os.close(writing)
+        return pid, os.fdopen(reading)
+    ledger = Project(sys.argv[1], Runtime()).ledger
+    for number in islice(count(), changes):
+        ledger.label({Sample(f"{name}-{number}-{half}", "image"): 1 for half in "ab"})
+        os.write(writing, f"{name}-{number}\\n".encode())
+    os._exit(0)
+
+acknowledged = []
+if sys.argv[2] == "kill":
+    random.seed(0)
+    for name in range(50):
+        pid, lines = start(name)
+        acknowledged.append(lines.readline().strip())
+        time.sleep(random.uniform(0, 0.01))
+        os.kill(pid, signal.SIGKILL)
+        assert os.waitpid(pid, 0)[1] == signal.SIGKILL
+        acknowledged += lines.read().split()
+else:
+    for pid, lines in [start(name, 40) for name in "xy"]:
+        acknowledged += lines.read().split()
+        assert os.waitpid(pid, 0)[1] == 0
+print(json.dumps(acknowledged))
+"""
+
+
+@pytest.fixture
+def project(tmp_path, index):
+    return Project.create(tmp_path / "colours.ratta", list(tiny.COLOURS), index)
+
+
+@pytest.fixture
+def released(tmp_path):
+    shutil.copytree(DATA / "released/sample.index", tmp_path / "released/sample.index")
+    return shutil.copy(DATA / "format-1.project", tmp_path)
+
+
+@pytest.mark.parametrize(("mode", "fewest"), [("kill", 50), ("together", 80)])
+def test_every_acknowledged_change_is_there_and_whole(project, mode, fewest):
+    acknowledged = json.loads(subprocess.check_output([sys.executable, "-c", WRITERS, project.path, mode]))
+    stored = [record.id for record in Project.open(project.path).history()]
+    pairs = {image_id[:-2] for image_id in stored}
+    assert len(acknowledged) >= fewest
+    assert pairs >= set(acknowledged)
+    assert len(stored) == 2 * len(pairs) == project.status().missing
+    with closing(sqlite3.connect(project.path)) as connection:
+        assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    project.undo()
+    assert list(project.path.parent.iterdir()) == [project.path]
+
+
+def test_threads_share_a_project(project, pile):
+    def work(path):
+        project.label({path: "red"})
+        return str(path) in [each.image for each in project.next(36)]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert not any(pool.map(work, pile[:12]))
+    assert project.status().labelled == 12
+
+
+def test_a_label_that_changed_meanwhile_is_a_conflict(project, pile):
+    tab = Project(project.path, Runtime())
+    first, second = tab.samples(pile[:2])
+    state = tab.ledger.state()
+    project.label({pile[0]: "red"})
+    labels = dict.fromkeys((first, second), state.id_named("blue"))
+    with pytest.raises(ConflictError) as conflict:
+        tab.ledger.label(labels, expected={first.id: None, second.id: None})
+    assert conflict.value.found == {first.id: state.id_named("red")}
+    assert len(project.history()) == 1
+    tab.ledger.label(labels, expected=conflict.value.found)
+    assert project.status().counts["blue"].low == 2
+
+
+def test_a_project_of_format_1_opens_whole(released):
+    project = Project.open(released)
+    assert project.classes == ("crimson", "green", "yellow")
+    labelled = {Path(each.image).name: each.label for each in project.answers() if each.by == "person"}
+    assert labelled == {
+        "pictures-black-07.png": "none of these",
+        "pictures-cyan-05.png": "green",
+        "pictures-green-01.png": "green",
+        "pictures-red-00.png": "crimson",
+        "pictures-red-24.png": "crimson",
+        "pictures-red-32.png": "crimson",
+        "pictures-white-54.png": "none of these",
+        "pictures-yellow-03.png": "yellow",
+    }
+    status = project.status()
+    assert (status.taught, status.audited, status.skipped) == (5, 3, 1)
+    assert [Path(each.image).name for each in project.next(2, audit=True)] == [
+        "pictures-cyan-29.png",
+        "pictures-white-14.png",
+    ]
+    assert [each.id for each in project.changes() if each.undone] == [7]
+
+
+def test_upgrades_happen_together_or_not_at_all(released, monkeypatch):
+    def add_table(connection):
+        connection.execute("CREATE TABLE later (id)")
+
+    before = Path(released).read_bytes()
+    monkeypatch.setattr(database, "UPGRADES", [add_table, add_table])
+    with pytest.raises(RattaError, match="already exists"):
+        Project.open(released)
+    assert Path(released).read_bytes() == before
+    monkeypatch.setattr(database, "UPGRADES", [add_table])
+    assert Project.open(released).history() == Project.open(released).history() != []
+    with closing(sqlite3.connect(released)) as connection:
+        assert connection.execute("PRAGMA user_version").fetchone() == (2,)
