@@ -3,18 +3,21 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 CPU_TORCH := https://download.pytorch.org/whl/cpu
 TORCH := torch==2.13.0
-PYTEST := $(BIN)/pytest -q -n 2
+PYTEST := $(BIN)/pytest -q -n 2 --durations 15
 
 # The tests' environment is installed without byte code, so Python must be free to keep what it compiles.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-shared test-open-clip test-exports test-browsers reference chromium system-chromium
+.PHONY: demo test test-slow lint test-shared test-open-clip test-exports test-browsers reference chromium system-chromium
 
 demo: $(VENV)/installed
 	$(BIN)/ratta demo
 
 test: $(VENV)/installed-dev chromium
 	$(PYTEST)
+
+test-slow: $(VENV)/installed-dev chromium
+	$(PYTEST) -m slow --timeout 1200
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

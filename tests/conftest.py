@@ -20,8 +20,7 @@ SLOWEST_FILES = (
     "test_real_model.py",
     "test_cluster.py",
     "test_backends.py",
-    "test_index_faults.py",
-    "test_released_program.py",
+    "test_faults.py",
     "test_server.py",
 )
 
@@ -47,6 +46,7 @@ def own_cache(tmp_path_factory, worker_id):
         (cache / "openvino").symlink_to(converted)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RATTA_CACHE_DIR", str(cache))
+        patch.setenv("RATTA_BACKEND", "torch")  # No model is converted unless a test names a back end.
         # No test may find a real account, or go looking for one.
         for name in [name for name in os.environ if name.startswith(("AWS_", "OPENAI_", "RAY_ADDRESS"))]:
             patch.delenv(name)
