@@ -36,7 +36,7 @@ def load_recorded(
 
 
 def _load(name: str, runtime: Runtime, revision: str | None) -> Encoder:
-    backend = runtime.backend or AUTO
+    backend = runtime.chosen_backend()
     device = _device_for(name, runtime.device or AUTO, backend)
     # A folder is recorded by its full path, so that an index opens from any working directory.
     if name.startswith(_LOCAL_OPEN_CLIP):

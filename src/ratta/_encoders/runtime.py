@@ -1,5 +1,6 @@
 """Where and how a model runs, and how images are shown to it."""
 
+import os
 from dataclasses import dataclass
 
 from ratta._base.errors import UsageError
@@ -20,6 +21,12 @@ class Runtime:
     def __post_init__(self) -> None:
         if self.backend and self.backend not in BACKENDS:
             raise UsageError(f"unknown back end {self.backend!r}; choose from {', '.join(BACKENDS)}")
+
+    def chosen_backend(self) -> str:
+        """Return the back end that was asked for. `RATTA_BACKEND` stands in for `AUTO`."""
+        if self.backend and self.backend != AUTO:
+            return self.backend
+        return Runtime(backend=os.environ.get("RATTA_BACKEND")).backend or AUTO
 
     def over(self, other: "Runtime") -> "Runtime":
         """With `other`'s choices where this one leaves them open."""
