@@ -1,5 +1,7 @@
 """The pages of `classify --report` and `eval --report`, and the card that other pages share."""
 
+import base64
+import io
 import json
 import math
 import re
@@ -9,7 +11,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import tifffile
 import tiny
+from PIL import Image
 from web import jpeg
 
 from ratta import Classifier, Prediction
@@ -67,9 +71,9 @@ def test_the_figures_of_a_card_are_those_that_decide(show):
 @pytest.mark.parametrize(
     ("first", "pulls", "why"),
     [
-        ("blight", (0.1, -3), "too unlike the pile's pictures"),
+        ("blight", (0.1, -3), "too unlike the archive's pictures"),
         ("blight", (None, None), "retrieved pictures moved the answer from “blight” to “rust”"),
-        ("rust", (2, 0), "agree"),
+        ("rust", (2, 0), "agree, with a pull 2.0 above that of “blight”"),
         ("rust", (0, 2), "leans towards “blight”"),
         ("rust", (0.1, 0), "the texts decide"),
     ],
@@ -179,7 +183,7 @@ def test_files_of_one_name_and_accents(show, page):
     assert names == ["may/a/1.jpg", "june/a/1.jpg", "2.jpg", decomposed]
     for typed in ("CAFÉ", decomposed, "cafe.j"):
         page.get_by_label("File").fill(typed)
-        assert page.locator(".card:visible").get_attribute("data-name") == paths[-1]
+        assert page.locator(".card:visible").get_attribute("data-name") == decomposed
 
 
 def test_a_new_filter_starts_at_the_top(show, page):
@@ -230,6 +234,41 @@ def outcome(right, of=100):
 def test_how_sure_the_order_is(right, headline, certainty):
     ranking = Ranking({name: outcome(count) for name, count in right.items()})
     assert (ranking.headline, ranking.certainty) == (headline, certainty)
+
+
+def test_a_verdict_never_disagrees_with_its_interval():
+    for right in range(50, 61):
+        behind, leader = outcome(right), outcome(60)
+        standing = Ranking({"leader": leader, "other": behind}).standings[1]
+        timed = replace(behind, seconds=dict.fromkeys(("answer", "encode", "prepare"), 0))
+        in_table = timed.figures(leader)["intervals"]["difference"]
+        assert in_table == list(standing.gap_interval)
+        assert standing.is_behind == (in_table[1] < 0) == (right <= 54)
+
+
+def test_reports_hold_no_absolute_path(ratta, class_file, index, tmp_path):
+    files = tiny.write_pictures(tmp_path / "data/red", 6, start=200)
+    (tmp_path / "data/red/broken.png").write_text("no image")
+    common = ["--classes", class_file, "--index", index.path, "--report", tmp_path / "r.html"]
+    for command in (["classify", tmp_path / "data"], ["eval", tmp_path / "data", "--method", "text"]):
+        assert ratta(*command, *common).code == 1
+        text = (tmp_path / "r.html").read_text()
+        assert str(tmp_path.parent).lstrip("/") not in text
+        assert "broken.png" in text
+        assert any(file.name in text for file in files)
+
+
+def test_the_comparison_shows_the_bands_that_the_model_saw(ratta, siglip, tmp_path):
+    bands = np.zeros((40, 40, 4), np.uint16)
+    for at, name in enumerate(("a", "b")):
+        (tmp_path / "data" / name).mkdir(parents=True)
+        bands[..., 3] = 1000 + at
+        tifffile.imwrite(tmp_path / "data" / name / "1.tif", bands, photometric="minisblack", planarconfig=1)
+    options = ["--model", siglip, "--backend", "torch", "--method", "text", "--report", tmp_path / "r.html"]
+    assert ratta("eval", tmp_path / "data", "--bands", "4,1,2", "--range", "0,2000", *options).code == 0
+    encoded = re.search(r'jpeg;base64,([^"]+)', (tmp_path / "r.html").read_text())[1]
+    shown = np.asarray(Image.open(io.BytesIO(base64.b64decode(encoded))))
+    assert shown.mean((0, 1)) == pytest.approx([127, 0, 0], abs=3)
 
 
 def test_the_comparison_on_a_phone_and_in_the_dark(ratta, index, tmp_path, page):

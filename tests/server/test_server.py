@@ -199,6 +199,19 @@ def test_the_command_follows_its_index_and_ends_gently(siglip, pile, tmp_path):
             process.kill()
 
 
+@pytest.mark.parametrize("flag", ["--host", "--allow-host"])
+def test_a_name_that_others_can_reach_needs_a_token(ratta, flag, monkeypatch):
+    monkeypatch.delenv("RATTA_TOKEN", raising=False)
+    result = ratta("serve", flag, "birds.invalid")
+    assert result.code == 2
+    assert "set RATTA_TOKEN" in result.err
+
+
+def test_a_quotation_mark_in_a_name_comes_back(server):
+    (found,) = server.post("/classify", files={"files": ('5" nail.jpg', jpeg())}).json()
+    assert found["image"] == '5" nail.jpg'
+
+
 def test_schemathesis_finds_no_server_error(server, tmp_path):
     command = [
         Path(sys.executable).with_name("schemathesis"),

@@ -1,7 +1,7 @@
 """Inputs taken apart, and the one answer for a video or a stack from the answers for its frames."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 from ratta._base.errors import ImageError
 from ratta._base.parts import part_name
 from ratta._base.prediction import Prediction
+from ratta._core.clips import background_classes, deciding_frames
 from ratta._inputs.files.splitting import Splitter
 from ratta._inputs.images.decoder import ImageInput
 from ratta._inputs.images.pictures import Broken
@@ -58,13 +59,14 @@ class Clip:
         self._answers.append(answer)
         self._frames.add((frame.time, frame.page))
 
-    def answer(self) -> NativeAnswer:
-        """The mean, with the evidence of the frame that speaks most for it.
-
-        Frames that were taught to be none of the classes are left out, unless all are: the animal that
-        set off a camera trap is often in few of them.
-        """
-        answers = [each for each in self._answers if not isinstance(each, Rejection)] or self._answers
+    def answer(self, classes: Sequence[str]) -> NativeAnswer:
+        """Return the mean of the deciding frames, with the evidence of the one that speaks most for it."""
+        deciding = deciding_frames(
+            np.stack([each.probabilities for each in self._answers]),
+            background_classes(classes),
+            np.array([isinstance(each, Rejection) for each in self._answers]),
+        )
+        answers = [self._answers[at] for at in np.flatnonzero(deciding)]
         probabilities = np.stack([each.probabilities for each in answers]).mean(0)
         firsts = [each.probabilities if each.initial is None else each.initial for each in answers]
         label = probabilities.argmax()

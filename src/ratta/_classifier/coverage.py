@@ -57,13 +57,16 @@ def coverage(task: NativeTask) -> list[Coverage]:
     for label, name in enumerate(task.names):
         samples, weights = _members(task, method, label)
         support = float(weights.sum())
-        verdict = _verdict(support, answers.names_disagree or answers.counts[label] >= _ENOUGH_IMAGES)
+        verdict = _verdict(
+            round(support, 1), answers.names_disagree or answers.counts[label] >= _ENOUGH_IMAGES
+        )
         images = tuple(samples[at].match(float(weights[at])) for at in best(weights, _IMAGES_SHOWN))
         found.append(Coverage(name, support, verdict, images))
     return sorted(found, key=lambda each: each.support)
 
 
 def _verdict(support: float, name_in_doubt: bool) -> str:
+    """`support` is rounded as it is shown, so that one figure never has two verdicts."""
     if support >= _ENOUGH_IMAGES:
         return "good"
     if support >= _SOME_IMAGES:

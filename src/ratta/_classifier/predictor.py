@@ -23,6 +23,7 @@ from ratta._inputs.images.decoder import ImageInput
 from ratta._inputs.images.pictures import Broken
 from ratta._methods.native import BatchMethod, NativeAnswer, NativeQuery, Rejection, build_method
 from ratta._methods.support import SampleSupport, Support
+from ratta._outputs.public_names import public_model
 
 _LEAST_NONE_SCORE = 0.005  # Less shows as 0%, and may be no more than rounding.
 _ESTIMATED = "Estimated by the first stage of --speed, from like images that the full model saw."
@@ -113,7 +114,9 @@ class Predictor:
     def _of_clip(self, last: Prediction, clip: Clip) -> Prediction:
         if not clip.frames:
             return Prediction(image=last.image, error=last.error)
-        return replace(self.prediction(last.image, clip.answer()), frames=clip.frames, by_person=False)
+        return replace(
+            self.prediction(last.image, clip.answer(self.classes)), frames=clip.frames, by_person=False
+        )
 
     def prediction(self, path: str | None, answer: NativeAnswer) -> Prediction:
         probabilities = answer.probabilities
@@ -149,7 +152,7 @@ class Predictor:
         examples = {"Examples": f"{len(self.setup.examples):,}"} if len(self.setup.examples) else {}
         return {
             "Method": self.method_name,
-            "Model": self.setup.encoder.identity.name,
+            "Model": public_model(self.setup.encoder.identity.name),
             "Classes": f"{len(self.classes):,}",
             "Index": counted(len(self.setup.pile), "unlabelled image"),
             **examples,

@@ -55,6 +55,8 @@ def evaluate(
     examples: options.Examples = None,
     root: Root = None,
     split: Split = None,
+    bands: options.Bands = None,
+    value_range: options.Range = None,
     model: options.Model = None,
     device: options.Device = "auto",
     backend: options.Backend = "auto",
@@ -83,7 +85,9 @@ def evaluate(
     if report:
         from ratta._workflows.evaluation.comparison import write_comparison
 
-        write_comparison(report, comparison, bench.files)
+        write_comparison(
+            report, comparison, bench.files, bench.setup.encoder.identity.preprocessing.rendering
+        )
         log.info("Wrote the report to %s.", report)
     raise typer.Exit(1 if bench.unreadable else 0)
 
@@ -100,6 +104,8 @@ def ablate(
     as_json: options.Json = False,
     root: Root = None,
     split: Split = None,
+    bands: options.Bands = None,
+    value_range: options.Range = None,
     model: options.Model = None,
     device: options.Device = "auto",
     backend: options.Backend = "auto",
@@ -131,6 +137,8 @@ def sweep(
     as_json: options.Json = False,
     root: Root = None,
     split: Split = None,
+    bands: options.Bands = None,
+    value_range: options.Range = None,
     model: options.Model = None,
     device: options.Device = "auto",
     backend: options.Backend = "auto",

@@ -23,9 +23,9 @@ def serve(
     token: Annotated[
         str | None, Option(envvar="RATTA_TOKEN", help="What clients must send as Authorization: Bearer.")
     ] = None,
-    no_token: Annotated[bool, Option("--no-token", help="Serve beyond loopback with no token.")] = False,
+    no_token: Annotated[bool, Option("--no-token", help="Serve other machines with no token.")] = False,
     allow_host: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Accept this Host header too, as from a proxy.")
+        list[str] | None, Option(metavar="NAME", help="Accept this Host too, as from a proxy. Needs a token.")
     ] = None,
     max_queue: Annotated[int, Option(min=1, help="Images that may wait. More get 503.")] = 64,
     reload_seconds: Annotated[
@@ -49,8 +49,9 @@ def serve(
     )
     from ratta._server.gate import access_for, is_loopback
 
-    if not (is_loopback(host) or token or no_token):
-        raise UsageError(f"other machines can reach {host}; set RATTA_TOKEN, or pass --no-token")
+    public_names = [name for name in (host, *(allow_host or ())) if not is_loopback(name)]
+    if public_names and not (token or no_token):
+        raise UsageError(f"other machines can reach {public_names[0]}; set RATTA_TOKEN, or pass --no-token")
     access = access_for(host, token, allow_host or ())
 
     from ratta._classifier.predictor import Predictor

@@ -71,12 +71,17 @@ async def read_uploads(request: Request) -> list[tuple[str | None, bytes]]:
     if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         async with request.form() as form:
             files = [part for _, part in form.multi_items() if not isinstance(part, str)]
-            uploads = [(file.filename, await file.read()) for file in files]
+            uploads = [(_unescaped(file.filename), await file.read()) for file in files]
     else:
         uploads = [(None, body)] if (body := await request.body()) else []
     if not uploads:
         raise UsageError('the request holds no file; send images as the form field "files"')
     return uploads
+
+
+def _unescaped(name: str | None) -> str | None:
+    """Undo the three escapes that browsers and curl apply to a file's name in a form."""
+    return name and re.sub("%(22|0A|0D)", lambda escape: chr(int(escape[1], 16)), name)
 
 
 async def read_zero_shot(request: Request) -> ZeroShot:

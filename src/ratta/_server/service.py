@@ -1,6 +1,5 @@
 """The classifier as clients see it: current with its index and project, and silent about local paths."""
 
-import os
 import secrets
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -15,9 +14,9 @@ from ratta._base.work import counted, log
 from ratta._classifier.choices import Choices
 from ratta._classifier.coverage import Coverage, coverage
 from ratta._classifier.predictor import Predictor
-from ratta._index.origins import container_of
-from ratta._inputs.files import urls
 from ratta._methods.native import NativeQuery
+from ratta._outputs.public_names import public_source
+from ratta._outputs.reports.evidence import without_paths
 from ratta._project.project import Project
 from ratta._project.setup import ProjectSetup
 from ratta._server.labels import LabelSets
@@ -42,14 +41,11 @@ class Snapshot:
 
     def predict(self, query: NativeQuery) -> Prediction:
         prediction = self.predictor.predict_query(None, query, self.predictor.method.answer(query))
-        evidence = (replace(each, images=_public(each.images)) for each in prediction.evidence)
-        return replace(prediction, evidence=tuple(evidence))
+        return without_paths(prediction, None)
 
     @cached_property
     def facts(self) -> dict[str, str]:
-        facts = self.predictor.facts()
-        is_local = os.path.isabs(facts["Model"].removeprefix("open_clip:local-dir:"))
-        return facts | {"Model": os.path.basename(facts["Model"])} if is_local else facts
+        return self.predictor.facts()
 
     @cached_property
     def coverage(self) -> list[Coverage] | None:
@@ -101,11 +97,4 @@ def project_service(project: Project, method: str, choices: Choices) -> Service:
 
 
 def _public(images: Sequence[Match]) -> tuple[Match, ...]:
-    return tuple(replace(image, source=_public_source(image.source)) for image in images)
-
-
-def _public_source(source: str) -> str:
-    container = container_of(source)
-    if container == source and source.lower().startswith(("http://", "https://")):
-        return urls.shown(source)
-    return container.replace("\\", "/").rpartition("/")[2] + source[len(container) :]
+    return tuple(replace(image, source=public_source(image.source)) for image in images)

@@ -9,6 +9,7 @@ from ratta._base.prediction import Evidence, Prediction
 from ratta._base.work import read_ahead
 from ratta._inputs.images.rendering import AUTOMATIC, Rendering
 from ratta._outputs.part_fields import name_of
+from ratta._outputs.public_names import below_common_folder, public_source
 from ratta._outputs.reports.pages import preview, write_page
 from ratta._outputs.reports.reading import read, short_names
 
@@ -28,12 +29,14 @@ def write_report(
     shown = [shortened(prediction) for prediction in predictions]
     readings = [read(prediction) for prediction in shown if prediction.error is None]
     photos = read_ahead(lambda name: preview(name, PREVIEW_SIDE, rendering), _pictured(shown))
+    relative = below_common_folder(each.image for each in shown if each.image)
+    public = [without_paths(each, relative.get(each.image or "")) for each in shown]
     write_page(
         path,
         "evidence.html",
-        cards=zip(shown, photos, strict=True),
+        cards=zip(public, photos, strict=True),
         total=len(shown),
-        names=short_names(prediction.image for prediction in shown),
+        names=short_names(prediction.image for prediction in public),
         labels=Counter(reading.heading for reading in readings).most_common(),
         changed=sum(reading.is_changed for reading in readings),
         failed=sum(prediction.error is not None for prediction in shown),
@@ -43,8 +46,27 @@ def write_report(
     )
 
 
+def without_paths(prediction: Prediction, name: str | None) -> Prediction:
+    """Return the prediction under another name, with evidence that names files without their folders."""
+
+    def public(evidence: Evidence) -> Evidence:
+        images = (replace(image, source=public_source(image.source)) for image in evidence.images)
+        return replace(evidence, images=tuple(images))
+
+    error = prediction.error
+    if error and prediction.image and name:
+        error = error.replace(prediction.image, name)
+    return replace(
+        prediction,
+        image=name,
+        error=error,
+        evidence=tuple(map(public, prediction.evidence)),
+        initial_evidence=prediction.initial_evidence and public(prediction.initial_evidence),
+    )
+
+
 def _pictured(predictions: Sequence[Prediction]) -> Iterator[str]:
-    """What each card shows. For a whole clip or stack, that is the frame that best bears out its answer."""
+    """Name what each card shows. For a whole clip, that is the frame that best bears out its answer."""
     parts = defaultdict(list)
     for prediction in predictions:
         if prediction.frames is None and prediction.error is None:
@@ -61,7 +83,7 @@ def cited(predictions: Iterable[Prediction]) -> set[str]:
 
 
 def shortened(prediction: Prediction) -> Prediction:
-    """With the evidence that a card has room for, which always includes the first answer's."""
+    """Keep the evidence that a card has room for, which always includes the first answer's."""
     first = prediction.initial.label if prediction.initial else None
     cut = (each for each in prediction.evidence[_CLASSES_SHOWN:] if each.label == first)
     displaced = next(cut, prediction.initial_evidence)

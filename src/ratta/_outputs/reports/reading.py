@@ -38,14 +38,14 @@ def read(prediction: Prediction) -> Reading:
     elif winner is None or first is None or (first == winner and doubt):
         why = doubt
     elif first == winner:
-        why = _why_kept(winner, evidence)
+        why = _why_kept(prediction, winner, evidence)
     else:
         why = f"{doubt} {_why_changed(first, winner, evidence)}".strip()
     return Reading(heading, why, winner, first != winner, bool(doubt), evidence)
 
 
 def _verdict(prediction: Prediction, winner: str | None) -> tuple[str, str]:
-    """The heading, and the reason if it is not a plain answer."""
+    """Return the heading, and the reason if it is not a plain answer."""
     if winner is None:
         return _NONE, "By the labels that it was taught, the image is of no listed class."
     if (prediction.none_score or 0) > _LIKELY:
@@ -61,25 +61,29 @@ def _why_changed(first: str, winner: str, evidence: tuple[Evidence, ...]) -> str
     images = [image for each in evidence for image in each.images]
     if first in pulls and winner in pulls:
         if abs(pulls[winner]) >= abs(pulls[first]):
-            return f"The texts chose “{first}”, but the pile's pictures of “{winner}” outweighed them."
-        return f"The texts chose “{first}”, but the image is too unlike the pile's pictures of it as a whole."
+            return f"The texts chose “{first}”, but the archive's pictures of “{winner}” outweighed them."
+        return f"The texts chose “{first}”, but the image is too unlike the archive's pictures of it."
     if any(image.labelled for image in images):
         return f"What was learnt from your examples moved the answer from “{first}” to “{winner}”."
     cause = "The retrieved pictures" if images else "Adaptation"
     return f"{cause} moved the answer from “{first}” to “{winner}”."
 
 
-def _why_kept(winner: str, evidence: tuple[Evidence, ...]) -> str:
+def _why_kept(prediction: Prediction, winner: str, evidence: tuple[Evidence, ...]) -> str:
+    first = prediction.initial.score if prediction.initial else prediction.score
+    texts = f"The texts gave “{winner}” {first:.0%}"
     rivals = _pulls(evidence)
     own = rivals.pop(winner, None)
     if own is None or not rivals:
-        return "The first answer stands."
+        runners_up = [f", ahead of “{each.label}” at {each.score:.0%}" for each in prediction.top[1:2]]
+        return f"{texts}, and it ends at {prediction.score:.0%}{''.join(runners_up)}."
     rival = max(rivals, key=rivals.__getitem__)
-    if own - rivals[rival] >= _NOTABLE_NATS:
-        return "The texts and the pile's pictures agree."
-    if rivals[rival] - own >= _NOTABLE_NATS:
-        return f"The pile leans towards “{rival}”, but not enough to outweigh the texts."
-    return "The pile favours no class by much, so the texts decide."
+    lead = own - rivals[rival]
+    if lead >= _NOTABLE_NATS:
+        return f"{texts}, and the archive's pictures agree, with a pull {lead:.1f} above that of “{rival}”."
+    if -lead >= _NOTABLE_NATS:
+        return f"{texts}. The archive leans towards “{rival}”, but not enough to outweigh that."
+    return f"{texts}. The archive hardly tells it from “{rival}”, so the texts decide."
 
 
 def _pulls(evidence: tuple[Evidence, ...]) -> dict[str, float]:
@@ -87,7 +91,7 @@ def _pulls(evidence: tuple[Evidence, ...]) -> dict[str, float]:
 
 
 def part_in_words(prediction: Prediction) -> str:
-    """Empty for a whole image."""
+    """Say which part of its file a prediction is for. A whole image gives an empty text."""
     words = []
     if prediction.frames is not None:
         words.append(f"all of it, from {counted(prediction.frames, 'frame')}")
@@ -101,7 +105,7 @@ def part_in_words(prediction: Prediction) -> str:
 
 
 def short_names(paths: Iterable[str | None]) -> dict[str | None, str]:
-    """Each file's name, behind as many of its folders as tell it from the others of that name."""
+    """Return each file's name, behind as many of its folders as tell it from the others of that name."""
     namesakes = defaultdict(list)
     for path in filter(None, set(paths)):
         namesakes[normalize("NFC", PurePath(path).name)].append(path)

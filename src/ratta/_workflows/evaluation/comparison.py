@@ -1,7 +1,7 @@
 """The report of `eval`: methods side by side, their calibration, and what the best one confuses."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,8 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from ratta._inputs.images.decoder import THUMBNAIL_SIDE
+from ratta._inputs.images.rendering import Rendering
+from ratta._outputs.public_names import below_common_folder, public_model
 from ratta._outputs.reports.pages import preview, write_page
 from ratta._workflows.evaluation import metrics, tables
 from ratta._workflows.evaluation.ranking import Ranking
@@ -23,6 +25,8 @@ _TICK_STEPS = (1, 2, 5, 10)
 _PLOT_SIDE = 100
 _LEAST_RADIUS = 1.5
 _SHARED_RADIUS = 5
+
+_Picture = tuple[str, bytes | None]
 
 
 class Axis:
@@ -40,24 +44,30 @@ class Axis:
         return f"{(value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]):.1%}"
 
 
-def write_comparison(path: Path, comparison: Comparison, files: Sequence[str]) -> None:
+def write_comparison(path: Path, comparison: Comparison, files: Sequence[str], rendering: Rendering) -> None:
     summary = comparison.summary
     methods = summary["methods"]
     outcomes = {tables.marked(name, methods[name]): each for name, each in comparison.outcomes.items()}
     reference = summary["reference"]
     run = summary["run"]
     ranking = Ranking(outcomes)
+    names = below_common_folder([*comparison.images, *summary["unreadable"]])
+
+    def picture(at: int) -> _Picture:
+        return names[comparison.images[at]], preview(files[at], THUMBNAIL_SIDE, rendering)
+
     write_page(
         path,
         "comparison.html",
         facts={
-            "Model": run["model"],
+            "Model": public_model(run["model"]),
             "Classes": f"{run['classes']:,}",
             "Indexed images": f"{run['index_images']:,}",
             "Seed": str(run["seed"]),
         },
         notes=summary["notes"],
         images=summary["images"],
+        unreadable=[(names[name], cause) for name, cause in summary["unreadable"].items()],
         rows=tables.comparison_rows(summary),
         footnotes=tables.footnotes(summary),
         ranking=ranking,
@@ -68,7 +78,7 @@ def write_comparison(path: Path, comparison: Comparison, files: Sequence[str]) -
         accuracy_axis=Axis(each.interval for each in ranking.standings),
         gap_axis=Axis(each.gap_interval for each in ranking.standings),
         curves={each.name: _reliability_dots(outcomes[each.name]) for each in ranking.standings},
-        confusions=_confusions(outcomes[ranking.leader], comparison.classes, files),
+        confusions=_confusions(outcomes[ranking.leader], comparison.classes, picture),
     )
 
 
@@ -79,9 +89,11 @@ def _reliability_dots(outcome: Outcome) -> list[dict[str, float]]:
     return [{"x": x, "y": y, "radius": radius} for x, y, radius in dots.tolist()]
 
 
-def _confusions(outcome: Outcome, names: Sequence[str], files: Sequence[str]) -> Iterator[dict[str, Any]]:
-    def pictures(chosen: np.ndarray) -> list[tuple[str, bytes | None]]:
-        return [(files[at], preview(files[at], THUMBNAIL_SIDE)) for at in chosen.nonzero()[0][:_IMAGES_SHOWN]]
+def _confusions(
+    outcome: Outcome, names: Sequence[str], picture: Callable[[int], _Picture]
+) -> Iterator[dict[str, Any]]:
+    def pictures(chosen: np.ndarray) -> list[_Picture]:
+        return [picture(at) for at in chosen.nonzero()[0][:_IMAGES_SHOWN]]
 
     truths = outcome.labels
     answers = outcome.top[:, 0]

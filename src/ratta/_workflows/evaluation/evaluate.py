@@ -12,6 +12,7 @@ from ratta._encoders.runtime import Runtime
 from ratta._index.index import Index
 from ratta._inputs.classes.reader import ClassesInput, read_classes
 from ratta._inputs.files.folders import PathInput
+from ratta._inputs.images.rendering import read_rendering
 from ratta._inputs.labels.splits import read_split
 from ratta._inputs.settings import Settings
 from ratta._workflows.evaluation.bench import Bench
@@ -38,6 +39,8 @@ def evaluate(
     examples: PathInput | None = None,
     backend: str | None = None,
     split: str | None = None,
+    bands: Sequence[int] | None = None,
+    value_range: tuple[float, float] | None = None,
 ) -> Evaluation:
     """Measure methods on labelled images. With `root`, `data` is the name of a benchmark under it.
 
@@ -45,7 +48,7 @@ def evaluate(
     Of data that has splits, the test split is used, unless `split` names others.
     """
     makers, reference = choose_methods(methods, reference)
-    runtime = Runtime(device, backend)
+    runtime = Runtime(device, backend, read_rendering(bands, value_range))
     named = Named(
         classes=classes,
         index=index,

@@ -25,8 +25,21 @@ def wilson(hits: np.ndarray) -> Interval:
     return max(0, low), min(100, high)
 
 
+def paired_interval(gains: np.ndarray) -> Interval:
+    """Bound a difference in top-1 from each image's gain of -1, 0 or 1, by Bonett and Price (2012).
+
+    Resampling would be too sure of itself when two methods differ on a handful of images.
+    """
+    count = len(gains) + 2
+    wins = (int((gains > 0).sum()) + 1) / count
+    losses = (int((gains < 0).sum()) + 1) / count
+    centre = wins - losses
+    spread = _Z * math.sqrt((wins + losses - centre**2) / count)
+    return max(-100, 100 * (centre - spread)), min(100, 100 * (centre + spread))
+
+
 def bootstrap(statistic: Callable[..., float], *columns: np.ndarray) -> Interval:
-    """Resample the images. The columns are resampled together, so a difference stays paired."""
+    """Resample the images. The columns are resampled together."""
     random = np.random.default_rng(0)
     count = len(columns[0])
     values = []

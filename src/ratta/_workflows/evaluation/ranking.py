@@ -3,13 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from scipy.stats import binomtest
-
 from ratta._base.work import counted
 from ratta._workflows.evaluation import metrics
 from ratta._workflows.evaluation.results import Outcome
-
-_SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -26,10 +22,7 @@ class Standing:
 
     @property
     def is_behind(self) -> bool:
-        # Resampling is too sure of itself when the two differ on a handful of images. The sign test is exact.
-        if self.gap_interval[1] >= 0:
-            return False
-        return bool(binomtest(self.wins, self.wins + self.losses).pvalue < _SIGNIFICANCE)
+        return self.gap_interval[1] < 0
 
 
 class Ranking:
@@ -72,7 +65,7 @@ def _standing(name: str, outcome: Outcome, leader: Outcome) -> Standing:
         top1=metrics.percent(outcome.hits),
         interval=metrics.wilson(outcome.hits),
         gap=metrics.percent(gains),
-        gap_interval=metrics.bootstrap(metrics.percent, gains),
+        gap_interval=metrics.paired_interval(gains),
         wins=int((gains > 0).sum()),
         losses=int((gains < 0).sum()),
     )

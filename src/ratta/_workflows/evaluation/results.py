@@ -44,7 +44,7 @@ class Outcome:
                 "top5": list(metrics.wilson(near)),
                 "mean_class_recall": list(metrics.bootstrap(metrics.mean_class_recall, hits, self.labels)),
                 "ece": list(metrics.bootstrap(metrics.calibration_error, hits, self.scores)),
-                "difference": list(metrics.bootstrap(metrics.percent, gains)),
+                "difference": [0.0, 0.0] if reference is self else list(metrics.paired_interval(gains)),
             },
             "ms_per_image": 1000 * self.seconds["answer"] / count,
             "encoding_ms_per_image": 1000 * self.seconds["encode"] / count,
