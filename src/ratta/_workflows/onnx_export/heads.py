@@ -3,10 +3,15 @@
 Where the core does only arithmetic it is called itself. The rest is a mirror, which tests hold to it.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from ratta import _methods
+from ratta._base.errors import UsageError
+from ratta._base.work import log
+from ratta._classifier.setup import Setup
 from ratta._core import clusters, recipe, scoring
 from ratta._core.arrays import TINY, Array
 from ratta._core.learning import recipe as learning_recipe
@@ -15,6 +20,11 @@ from ratta._core.learning.space import Space
 from ratta._core.learning.survey import Names, Survey
 from ratta._core.pool import Pool
 from ratta._core.recipe import Recipe
+from ratta._inputs.settings import Settings
+from ratta._methods.native import build_method
+from ratta._methods.plus import PoolState, names_of
+from ratta._methods.taught import TaughtState
+from ratta._methods.text_only import template_vectors, text_vectors
 from ratta._workflows.onnx_export.graph import Traced
 
 NO_LABEL = -1
@@ -144,3 +154,23 @@ def _softplus(values: Traced) -> Traced:
 def _expit(odds: Traced) -> Traced:
     """onnxruntime's Sigmoid rounds a tiny chance to 0, and the classes that it scales would then tie."""
     return (-_softplus(-odds)).op("Exp")
+
+
+def answers(vectors: Traced, setup: Setup, method: str) -> Answers:
+    """Build the method as `classify` does, and return its head."""
+    task = setup.task(Settings())
+    built = build_method(_methods.maker(method), task)
+    if len(task.examples) and task.pile.searchable and not built.takes_examples:
+        raise UsageError("only the method ratta-plus uses examples")
+    for note in task.notes:
+        log.info("%s", note)
+    if method != "ratta-plus":
+        return linear(
+            vectors, task.logit_scale * (text_vectors if method == "text" else template_vectors)(task)
+        )
+    states = task.states.prepared.values()
+    (pool,) = (state.pool for state in states if isinstance(state, PoolState))
+    for state in states:
+        if isinstance(state, TaughtState):
+            return taught(vectors, replace(state.survey, pool=pool), state.learner)
+    return untaught(vectors, names_of(task), pool)
