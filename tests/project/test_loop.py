@@ -374,7 +374,7 @@ def test_names_that_disagree_are_warned_of_until_there_are_labels_or_an_audit(pr
     def is_warned():
         return any("should not be trusted" in warning for warning in project.status().warnings)
 
-    monkeypatch.setattr("ratta._project.model.names_disagree", lambda archive: True)
+    monkeypatch.setattr("ratta._model.features.names_disagree", lambda archive: True)
     assert is_warned()
     for audit in (False, True):
         answer(project, project.next(6, audit=audit))

@@ -17,8 +17,6 @@ from ratta._encoders.runtime import Runtime
 from ratta._inputs.images.pictures import sample_id
 from ratta._inputs.images.rendering import AUTOMATIC, Rendering
 from ratta._workflows.review.catalogue import Catalogue
-from ratta._workflows.review.evidence import explain
-from ratta._workflows.review.moment import Moment
 from ratta._workflows.review.pictures import full_size
 
 NAMES = list(tiny.COLOURS)
@@ -112,7 +110,7 @@ def test_no_sibling_is_shown_as_evidence(project, tiles, tmp_path):
     classifier = project.classifier()
     classifier.save(tmp_path / "c")
     predictions = [
-        explain(Moment(snapshot, snapshot.model, snapshot.state), snapshot.images.sources.index(tiles[1])),
+        snapshot.explain(snapshot.images.sources.index(tiles[1])),
         classifier.predict(tiles[1]),
         classifier.load(tmp_path / "c").predict(tiles[1]),
     ]

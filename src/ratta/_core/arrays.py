@@ -1,6 +1,6 @@
 """Small functions on NumPy arrays that the rest of the core shares."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -31,7 +31,7 @@ class Searchable(Protocol):
 
     def nearest(self, queries: Array, count: int) -> Found: ...
 
-    def vectors(self, rows: Array) -> Array: ...
+    def embeddings(self, rows: Array) -> Array: ...
 
 
 class InMemory(NamedTuple):
@@ -41,7 +41,7 @@ class InMemory(NamedTuple):
     def nearest(self, queries: Array, count: int) -> Found:
         return nearest(queries, self.images, count)
 
-    def vectors(self, rows: Array) -> Array:
+    def embeddings(self, rows: Array) -> Array:
         return self.images[rows]
 
 
@@ -64,6 +64,20 @@ def nearest(queries: Array, images: Array, count: int) -> Found:
     found = Found(np.empty(shape, queries.dtype), np.empty(shape, np.int64))
     for block in blocks(len(queries), max(1, _SCORES_AT_ONCE // max(1, len(images)))):
         found.scores[block], found.rows[block] = _take_highest(queries[block] @ images.T, shape[1])
+    return found
+
+
+def nearest_in_blocks(queries: Array, image_blocks: Iterable[Array], count: int) -> Found:
+    """Search as `nearest` does, among images that come a block at a time."""
+    found = Found(np.empty((len(queries), 0), queries.dtype), np.empty((len(queries), 0), np.int64))
+    start = 0
+    for images in image_blocks:
+        more = nearest(queries, images, count)
+        scores = np.hstack([found.scores, more.scores])
+        rows = np.hstack([found.rows, more.rows + start])
+        kept = best(scores, count)
+        found = Found(np.take_along_axis(scores, kept, 1), np.take_along_axis(rows, kept, 1))
+        start += len(images)
     return found
 
 

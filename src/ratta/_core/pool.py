@@ -73,13 +73,13 @@ class Pool:
         return [(places[group], self.shares[places[group], ranks[group]]) for group in groups]
 
 
-def retrieve(pile: Searchable, weights: Array, settings: Recipe) -> Array:
+def retrieve(index: Searchable, weights: Array, settings: Recipe) -> Array:
     """The rows of a pool, sorted. `weights` [classes, dim] turn an image into the logits of `text`."""
-    found = pile.nearest(weights, settings.retrieved)
+    found = index.nearest(weights, settings.retrieved)
     rows = np.unique(found.rows)
     if not len(rows):
         return rows
-    fits = np.concatenate([(pile.vectors(rows[block]) @ weights.T).max(1) for block in blocks(len(rows))])
+    fits = np.concatenate([(index.embeddings(rows[block]) @ weights.T).max(1) for block in blocks(len(rows))])
     return rows[is_relevant(fits, found.scores, settings.clutter)]
 
 
@@ -90,12 +90,12 @@ def is_relevant(fits: Array, class_logits: Array, clutter: float) -> Array:
     return fits >= min(well_fitted - clutter, always_kept[0])
 
 
-def fit_pool(vectors: Array, weights: Array, settings: Recipe) -> Pool | None:
-    """From unit vectors [members, dim]. None if there are too few."""
+def fit_pool(vectors: Array, weights: Array, settings: Recipe, files: Array | None = None) -> Pool | None:
+    """Fit unit vectors [members, dim], unless they are too few. `files` [members] numbers their files."""
     if len(vectors) < recipe.FEWEST_IMAGES:
         return None
     classes = len(weights)
-    metric = learn_metric(vectors, settings.shrinkage)
+    metric = learn_metric(vectors[_one_of_each(files, len(vectors))], settings.shrinkage)
     offsets = metric.offsets(vectors)
     radius = np.array(np.median(np.linalg.norm(offsets, axis=1)), np.float32)
     images = unit(offsets)
@@ -118,3 +118,12 @@ def fit_pool(vectors: Array, weights: Array, settings: Recipe) -> Pool | None:
     cluster_logits = labels.total(labels.shares * logits, classes) / mass
     given = np.full(len(vectors), UNLABELLED)
     return Pool(images, given, *metric, *labels, cluster_logits, np.array(boldness, np.float32), radius)
+
+
+def _one_of_each(files: Array | None, members: int) -> Array:
+    """Return the members that the metric is learnt from: one of each file, whose parts are near copies.
+
+    An archive of a few large scenes has nothing but their parts to learn from.
+    """
+    firsts = np.arange(members) if files is None else np.sort(np.unique(files, return_index=True)[1])
+    return firsts if len(firsts) >= recipe.FEWEST_IMAGES else np.arange(members)

@@ -96,6 +96,9 @@ class Pile(ABC):
 
         return nearest_in_blocks(queries.to(self.device), self.blocks(), min(count, len(self)))
 
+    def embeddings(self, rows: Array) -> Array:
+        return self.vectors(rows)
+
     def own_rows(self, image_id: str | None, vector: Array) -> Array:
         """Among the rows that are held."""
         return self.rows_in(map(group_key, self.at_hand().known_as(image_id, vector)))

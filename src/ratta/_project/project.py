@@ -10,13 +10,15 @@ from sqlite3 import Connection
 from threading import Lock, RLock
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ratta._base.errors import RattaError, UsageError
 from ratta._base.samples import Sample
 from ratta._base.work import log
-from ratta._core.arrays import Array
 from ratta._core.learning.survey import Names
 from ratta._encoders.runtime import Runtime
 from ratta._index.index import Index, opened
+from ratta._index.view import IndexView, open_view
 from ratta._inputs.classes.prompts import check_templates
 from ratta._inputs.classes.reader import Classes, ClassesInput, read_classes
 from ratta._inputs.files.folders import PathInput
@@ -27,10 +29,13 @@ from ratta._ledger.history import Change, LabelRecord
 from ratta._ledger.ledger import Ledger, store_edit
 from ratta._ledger.settings import ProjectSettings, find_index, index_places, read_settings, write_settings
 from ratta._ledger.state import State, class_list
+from ratta._model.examples import Examples
+from ratta._model.features import ArchiveFeatures
+from ratta._model.fitting import Fit
+from ratta._model.prior import Prior
 from ratta._project import audit, text_weights
-from ratta._project.images import Images, Labelled
+from ratta._project.images import Labelled, find_samples, labelled
 from ratta._project.imports.storing import label_from
-from ratta._project.model import Model, Surveyed
 from ratta._project.questions import AUDIT_REASON, Question, teaching_questions
 from ratta._project.snapshot import Answer, Snapshot
 from ratta._project.status import USUAL_MARGIN, Status, status_of
@@ -69,10 +74,11 @@ class Project:
         self._model_place = model
         self._index_lock = RLock()
         self._index: Index | None = None
-        self._ordered: tuple[Images, Array] | None = None
+        self._view: IndexView | None = None
         self._looked_at = 0.0
         self._model_lock = Lock()
         self._snapshot: Snapshot | None = None
+        self._texts_key = ""
 
     @classmethod
     def create(
@@ -160,9 +166,9 @@ class Project:
         """`margin` is how near its estimate both bounds of the accuracy should be, in points."""
         return status_of(self.snapshot(), margin)
 
-    def answers(self) -> Iterator[Answer]:
-        """For every image of the index: a person's label, or else the model's."""
-        return self.snapshot().answers()
+    def answers(self, *, scores: bool = False) -> Iterator[Answer]:
+        """Give each image a person's label, or else the model's. With `scores`, every class's too."""
+        return self.snapshot().answers(scores)
 
     def classifier(self, *, top_k: int = 5, min_score: float = 0) -> "Classifier":
         """For new images, with the classes and labels as they are now. It loads the model."""
@@ -218,28 +224,38 @@ class Project:
         with self._index_lock, self._database.writing() as connection:
             write_settings(connection, index=index_places(index.path, self.path))
             self._index = index
-            self._ordered = None
+            self._view = None
 
-    def images(self) -> Images:
-        return self._images_in_order()[0]
+    def images(self) -> IndexView:
+        """Return a view of the newest version of the index."""
+        with self._index_lock:
+            if self._view is not None and time.monotonic() - self._looked_at < self.refresh_seconds:
+                return self._view
+            if self._view is None or self._view.version != self.index.version():
+                # A rebuilt index may have another model, which only opening it again shows.
+                self._index = self.index if self._view is None else self._reopened()
+                self._view = open_view(self._index.store)
+                self._view.index = self._index
+            self._looked_at = time.monotonic()
+            return self._view
 
     def samples(self, images: Iterable[PathInput]) -> list[Sample]:
-        """Of ids or paths, as the ledger takes them."""
-        held = self.images()
-        return held.samples(held.rows[held.identify(image)] for image in images)
+        """Return the sample of each image, given its id or its path."""
+        view = self.images()
+        return find_samples(self.index, view, images)
 
     def snapshot(self) -> Snapshot:
-        """The present one. It waits for the model, if the labels that teach have changed."""
+        """Return the project as it is now. This waits for the model, if the taught labels have changed."""
         with self._model_lock:
             state = self.ledger.state()
-            images, order = self._images_in_order()
+            images = self.images()
             last = self._snapshot
             if last and last.state is state and last.images is images:
                 return last
-            taught = images.labelled(state.taught, state.outputs)
-            audited = images.labelled(state.audited, state.outputs)
-            model = self._model(state, images, taught, last.model if last else None) if len(images) else None
-            self._snapshot = Snapshot(state, images, taught, audited, order, model)
+            taught = labelled(images, state.taught, state.outputs)
+            audited = labelled(images, state.audited, state.outputs)
+            fit = self._fit(state, images, taught, last) if len(images) else None
+            self._snapshot = Snapshot(state, self.index, images, taught, audited, fit, self._settings.salt)
             return self._snapshot
 
     def questions(self, count: int) -> list[Question]:
@@ -249,7 +265,8 @@ class Project:
     def audit_questions(self, count: int) -> list[Question]:
         """The same ones until they are answered or skipped. Their labels will be audits."""
         _check_count(count)
-        images, order = self._images_in_order()
+        images = self.images()
+        order = audit.audit_order(images.ids, self._settings.salt)
         drawn = self.ledger.draw(lambda state: images.samples(audit.next_rows(state, images, order, count)))
         return [Question(sample.source, sample.id, None, None, AUDIT_REASON) for sample in drawn]
 
@@ -283,28 +300,25 @@ class Project:
         self.embed_texts()
         return change
 
-    def _images_in_order(self) -> tuple[Images, Array]:
-        with self._index_lock:
-            if self._ordered and time.monotonic() - self._looked_at < self.refresh_seconds:
-                return self._ordered
-            if self._ordered is None or self._ordered[0].version != self.index.version():
-                # A rebuilt index may have another model, which only opening it again shows.
-                self._index = self._reopened() if self._ordered else self.index
-                images = Images(self._index)
-                self._ordered = (images, audit.audit_order(images.ids, self._settings.salt))
-            self._looked_at = time.monotonic()
-            return self._ordered
-
     def _reopened(self) -> Index:
         again = Index(self.index.path, self.index.runtime)
         return self.index if again.identity == self.index.identity else again
 
-    def _model(self, state: State, images: Images, taught: Labelled, last: Model | None) -> Model:
-        key = text_weights.key_of(images.index, state.class_list(), self.templates)
-        surveyed = last.surveyed if last else None
-        if surveyed is None or surveyed.images is not images or surveyed.key != key:
-            surveyed = Surveyed(images, self._names(images.index, state), key, surveyed)
-        return last if last and last.is_from(surveyed, taught) else Model(surveyed, taught)
+    def _fit(self, state: State, images: IndexView, taught: Labelled, last: Snapshot | None) -> Fit:
+        """Each stage of the last fit is kept unless its own inputs have changed."""
+        key = text_weights.key_of(self.index, state.class_list(), self.templates)
+        if last and last.fit and last.images is images and key == self._texts_key:
+            if all(map(np.array_equal, taught, last.taught)):
+                return last.fit
+            features = last.fit.features
+        else:
+            features = ArchiveFeatures(images, Prior.fit(images, self._names(self.index, state)))
+        features.sample(taught.rows)
+        seen = features.at(taught.rows)
+        samples = tuple(images.samples(taught.rows.tolist()))
+        fit = Fit(features, Examples(samples, taught.outputs, seen.vectors, alone=True), seen)
+        self._texts_key = key
+        return fit
 
     def _names(self, index: Index, state: State) -> Names:
         key = text_weights.key_of(index, state.class_list(), self.templates)

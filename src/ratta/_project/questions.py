@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ratta._base import limits
+from ratta._base.samples import group_numbers
 from ratta._base.work import counted
 from ratta._core.arrays import UNLABELLED
 from ratta._core.learning import choosing
@@ -26,22 +27,26 @@ class Question:
 
 def teaching_questions(snapshot: Snapshot, count: int, held: Sequence[str] = ()) -> list[Question]:
     """`held` are the ids of images that have been asked about, and not yet answered. They come first."""
-    model = snapshot.model
+    if (fit := snapshot.fit) is None:
+        return []
     images = snapshot.images
-    askable = snapshot.given == UNLABELLED
-    askable[images.rows_of(snapshot.state.skipped | snapshot.state.drawn)] = False
-    if model is None or not askable.any():
+    sample = snapshot.sample
+    set_aside = images.rows_of(snapshot.state.skipped | snapshot.state.drawn)
+    askable = (sample.given == UNLABELLED) & ~sample.holds(set_aside)
+    if not askable.any():
         return []
     limits.QUESTIONS.check(min(count, int(askable.sum())), "a batch to teach with")
-    held_rows = [row for row in images.rows_of(set(held)).tolist() if askable[row]]
-    groups = images.groups if images.has_parts else None
+    opening = np.flatnonzero(askable & sample.holds(images.rows_of(set(held)))).tolist()
+    samples = images.samples(sample.rows.tolist())
+    files = np.array(group_numbers(each.id for each in samples))
+    groups = files if files.max() + 1 < len(files) else None
     chosen = choosing.choose(
-        model.archive, model.lesson, model.scores, askable, count, held=held_rows, groups=groups
+        sample.archive, fit.lesson, sample.scores, askable, count, held=opening, groups=groups
     )
-    outputs, scores = model.answer(np.array([each.row for each in chosen], np.int64))
+    outputs, scores, _ = fit.guess(sample.archive.seen.take(np.array([each.row for each in chosen])))
     names = snapshot.state.output_names
     return [
-        Question(images.sources[each.row], images.ids[each.row], names[output], score, _reason(each, names))
+        Question(samples[each.row].source, samples[each.row].id, names[output], score, _reason(each, names))
         for each, output, score in zip(chosen, outputs.tolist(), scores.tolist(), strict=True)
     ]
 

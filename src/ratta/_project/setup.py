@@ -9,7 +9,7 @@ from ratta._classifier.classifier import Classifier
 from ratta._classifier.setup import Named, NamedSetup
 from ratta._inputs.files.folders import PathInput
 from ratta._methods.examples import Examples
-from ratta._project.images import Images
+from ratta._project.images import labelled
 from ratta._project.project import Project
 from ratta._project.status import index_notes
 
@@ -26,17 +26,15 @@ class ProjectSetup(NamedSetup):
     @cached_property
     def examples(self) -> Examples:
         state = self._state
-        index = self._project.index
-        copy = index.store.copy()
-        images = Images(index, copy) if copy else self._project.images()
+        images = self._project.images()
         for note in index_notes(state, images):
             log.info("%s", note)
-        rows, outputs = images.labelled(state.taught, state.outputs)
+        rows, outputs = labelled(images, state.taught, state.outputs)
         # An image that the index lacks has no vector to teach with, but it keeps its label.
         absent = {key: class_id for key, class_id in state.taught.items() if key not in images.rows}
         kept = {key: state.outputs[class_id] for key, class_id in {**absent, **state.audited}.items()}
         samples = tuple(images.samples(rows.tolist()))
-        return Examples(samples, outputs, images.read_some_vectors(rows), audited=kept, alone=True)
+        return Examples(samples, outputs, images.embeddings(rows), audited=kept, alone=True)
 
     def input_files(self) -> Iterator[PathInput]:
         yield self._project.path

@@ -2,14 +2,13 @@
 
 from sqlite3 import Connection
 
-import numpy as np
 import safetensors.numpy
 
 from ratta._base.array_files import digest
 from ratta._core.learning.survey import Names
 from ratta._index.index import Index
 from ratta._inputs.classes.reader import Classes
-from ratta._inputs.settings import Settings
+from ratta._model.texts import ClassTexts
 
 _MOST_KEPT = 4
 """Class lists, so that undoing a change needs no model."""
@@ -20,16 +19,7 @@ def key_of(index: Index, classes: Classes, templates: tuple[str, ...]) -> str:
 
 
 def embed(index: Index, classes: Classes, templates: tuple[str, ...]) -> Names:
-    # These are slow to import, and all else in a project does without them.
-    from ratta._index.pile import MemoryPile
-    from ratta._methods.examples import Examples
-    from ratta._methods.native import Materials, NativeTask
-    from ratta._methods.plus import names_of
-
-    dimension = index.identity.dimension
-    pile = MemoryPile(np.empty((0, dimension)))
-    materials = Materials(classes, templates, index.encoder(), pile, Examples.none(dimension))
-    return names_of(NativeTask(materials, Settings()))
+    return ClassTexts(classes, templates, index.encoder()).names()
 
 
 def read(connection: Connection, key: str) -> Names | None:

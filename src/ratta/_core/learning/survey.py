@@ -1,6 +1,6 @@
 """All that is worked out from an archive before any label: the label-free answers, and a feature space."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import NamedTuple, Self
 
@@ -38,6 +38,12 @@ class Seen(NamedTuple):
 
     def take(self, rows: Array | slice) -> "Seen":
         return Seen(self.vectors[rows], self.places.take(rows), self.prior[rows], self.odds[rows])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Seen"]) -> "Seen":
+        vectors, places, prior, odds = zip(*parts, strict=True)
+        joined_places = Places(*map(np.concatenate, zip(*places, strict=True)))
+        return cls(np.concatenate(vectors), joined_places, np.concatenate(prior), np.concatenate(odds))
 
     def to_arrays(self) -> dict[str, Array]:
         """Without the vectors, which the index has."""
@@ -124,7 +130,7 @@ def survey_archive(
     rows = np.empty(0, np.int64)
     if names.weights.any():
         rows = retrieve(InMemory(vectors), names.weights, Recipe())
-    pool = fit_pool(vectors[rows], names.weights, Recipe())
+    pool = fit_pool(vectors[rows], names.weights, Recipe(), groups[rows])
     found = survey(names, pool, vectors[anchor_rows(len(vectors), rows)], tuning)
     return Archive(found, found.see(vectors, scoring.left_out_by_group(groups, groups[rows])))
 

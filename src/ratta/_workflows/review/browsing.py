@@ -9,8 +9,8 @@ import numpy as np
 
 from ratta._base.errors import UsageError
 from ratta._core.arrays import Array, best
+from ratta._index.view import IndexView
 from ratta._ledger.state import NONE_OF_THESE
-from ratta._project.images import Images
 from ratta._workflows.review.catalogue import Catalogue
 from ratta._workflows.review.meanings import Meanings
 from ratta._workflows.review.moment import Moment
@@ -60,7 +60,7 @@ class Filter:
 @dataclass(frozen=True)
 class Listing:
     filter: Filter
-    images: Images
+    images: IndexView
     rows: Array
     counts: dict[int, int]
     """By class, the images that pass every other filter."""
@@ -117,14 +117,16 @@ class Browser:
     def now(self) -> Moment:
         with self._lock:
             snapshot = self._review.snapshot
-            if snapshot is None or snapshot.model is None:
+            if snapshot is None or snapshot.fit is None:
                 is_empty = snapshot is not None and self._review.is_whole
                 raise NotReadyError(
                     "The index has no images." if is_empty else "The first images will be here soon."
                 )
+            if not snapshot.fit.features.fits_in_memory:
+                raise NotReadyError("This archive is too large to browse. The other tabs work at any size.")
             state = self._review.ledger.state()
             if not (self._moment and self._moment.snapshot is snapshot and self._moment.state is state):
-                self._moment = Moment(snapshot, snapshot.model, state)
+                self._moment = Moment(snapshot, snapshot.fit, state)
                 self._fresh.clear()
             return self._moment
 
@@ -166,12 +168,12 @@ class Browser:
                 raise UsageError("this image is waiting for the audit, and its neighbours would give it away")
             return moment.likeness(row)
         if wanted.text:
-            vector = self._meanings.of(wanted.text, moment.images.index)
+            vector = self._meanings.of(wanted.text, moment.snapshot.index)
             if vector is None:
                 raise NotReadyError(
                     "Loading the model to read your words. Only the first search waits for it."
                 )
-            return moment.model.archive.seen.vectors @ vector
+            return np.concatenate([seen.vectors @ vector for _, seen in moment.features.blocks()])
         if wanted.order == "path":
             return None
         sign = 1 if wanted.order == "most" else -1
@@ -190,7 +192,7 @@ def tiles(moment: Moment, image_ids: list[str], is_telling: bool = False) -> lis
         rows = rows[~moment.is_hidden[rows]]
     if not len(rows):
         return [Tile()] * len(image_ids)
-    probabilities = moment.model.probabilities(rows)[:, :-1]
+    probabilities = moment.snapshot.probabilities(rows)[:, :-1]
     found = [_tile(moment, row, scores) for row, scores in zip(rows.tolist(), probabilities, strict=True)]
     by_id = {tile.id: tile for tile in found}
     return [by_id.get(image_id, Tile()) for image_id in image_ids]
@@ -213,8 +215,8 @@ def _tile(moment: Moment, row: int, scores: Array) -> Tile:
         likely = [
             {"class_id": class_ids[at], "score": float(scores[at])} for at in best(scores, _LIKELY_CLASSES)
         ]
-        class_id, score, fits_none = (column[row].item() for column in moment.guesses)
-        guess = Guess(class_id, score, fits_none, likely)
+        output, score, fits_none = (column[row].item() for column in moment.guesses)
+        guess = Guess(class_ids[output], score, fits_none, likely)
     is_drawn = image_id in moment.state.drawn
     return Tile(image_id, moment.images.sources[row], moment.label_at(row), is_drawn, guess)
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from ratta._base.parts import split_name
 from ratta._base.text import printable
 from ratta._core.arrays import Array
-from ratta._project.images import Images
+from ratta._index.view import IndexView
 
 _MOST_FOLDERS = 2000
 """In the list to choose from. Of more, it has the shallowest, which hold the rest."""
@@ -28,7 +28,7 @@ class Folder(NamedTuple):
 
 
 class Catalogue:
-    def __init__(self, images: Images) -> None:
+    def __init__(self, images: IndexView) -> None:
         self.images = images
         sources = (source if source.isprintable() else printable(source) for source in images.sources)
         paths = [os.path.split(source) for source in sources]

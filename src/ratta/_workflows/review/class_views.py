@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ratta._base.samples import Sample
 from ratta._core.arrays import UNLABELLED, Array
 from ratta._core.learning import groups
 from ratta._ledger.state import State
@@ -28,7 +29,7 @@ class ClassCard:
     taught: int
     audited: int
     answers: int | None
-    """Unlabelled images that the model puts here. None until it has read the class."""
+    """Unlabelled images put here. None until it has read the class. In a large archive, an estimate."""
     pictures: list[str]
 
 
@@ -71,50 +72,68 @@ def class_cards(state: State, snapshot: Snapshot | None) -> list[ClassCard]:
 
 def groups_within(state: State, snapshot: Snapshot, class_id: int, count: int) -> list[GroupCard]:
     state.class_with(class_id)
-    if snapshot.model is None or class_id not in snapshot.state.outputs:
+    if snapshot.fit is None or class_id not in snapshot.state.outputs:
         return []
-    is_member = _outputs(snapshot) == snapshot.state.outputs[class_id]
-    rows = np.flatnonzero(is_member & _showable(state, snapshot))
-    found = groups.by_look(snapshot.model.archive, rows, snapshot.given[rows] != UNLABELLED, count)
+    sample = snapshot.sample
+    is_member = _outputs(snapshot)[0] == snapshot.state.outputs[class_id]
+    places = np.flatnonzero(is_member & _showable(state, snapshot))
+    found = groups.by_look(sample.archive, places, sample.given[places] != UNLABELLED, count)
     return [_group_card(state, snapshot, each, class_id) for each in found]
 
 
 def possible_classes(state: State, snapshot: Snapshot | None) -> list[GroupCard]:
-    if snapshot is None or snapshot.model is None:
+    if snapshot is None or snapshot.fit is None:
         return []
-    model = snapshot.model
-    rows = np.flatnonzero(_showable(state, snapshot))
-    found = groups.fitting_no_class(model.archive, model.lesson, model.scores, rows, snapshot.given[rows])
+    sample = snapshot.sample
+    places = np.flatnonzero(_showable(state, snapshot))
+    lesson = snapshot.fit.lesson
+    found = groups.fitting_no_class(sample.archive, lesson, sample.scores, places, sample.given[places])
     return [_group_card(state, snapshot, each, None) for each in found]
 
 
 def _answers_and_pictures(state: State, snapshot: Snapshot) -> tuple[dict[int, int], dict[int, list[str]]]:
-    """By class id. Labelled pictures come first, and then the model's surest."""
+    """Return both by class id. Labelled pictures come first, and then the model's surest."""
     class_ids = snapshot.state.output_ids
-    outputs = _outputs(snapshot)
-    is_open = snapshot.given == UNLABELLED
-    answers = np.bincount(outputs[is_open], minlength=len(class_ids))
-    rows = np.lexsort((-snapshot.predicted[1], is_open, outputs))
-    rows = rows[_showable(state, snapshot)[rows]]
-    by_class = np.split(rows, np.searchsorted(outputs[rows], np.arange(1, len(class_ids))))
-    pictures = [[snapshot.images.ids[row] for row in each[:_PICTURES_A_CLASS]] for each in by_class]
+    if snapshot.fit is None:
+        return dict.fromkeys(class_ids, 0), {}
+    outputs, scores = _outputs(snapshot)
+    is_open = snapshot.sample.given == UNLABELLED
+    answers = (np.bincount(outputs[is_open], minlength=len(class_ids)) * _scale(snapshot)).round().astype(int)
+    places = np.lexsort((-scores, is_open, outputs))
+    places = places[_showable(state, snapshot)[places]]
+    by_class = np.split(places, np.searchsorted(outputs[places], np.arange(1, len(class_ids))))
+    pictures = [[each.id for each in _samples(snapshot, some[:_PICTURES_A_CLASS])] for some in by_class]
     return dict(zip(class_ids, answers.tolist(), strict=True)), dict(zip(class_ids, pictures, strict=True))
 
 
-def _outputs(snapshot: Snapshot) -> Array:
-    return np.where(snapshot.given == UNLABELLED, snapshot.predicted[0], snapshot.given)
+def _outputs(snapshot: Snapshot) -> tuple[Array, Array]:
+    """Return each label, or else the model's answer, for the working sample, and the model's scores."""
+    assert snapshot.fit
+    sample = snapshot.sample
+    outputs, scores, _ = snapshot.fit.guess(sample.archive.seen)
+    return np.where(sample.given == UNLABELLED, outputs, sample.given), scores
+
+
+def _scale(snapshot: Snapshot) -> float:
+    """Return how many unlabelled images of the archive each one of the working sample stands for."""
+    sample = snapshot.sample
+    unlabelled = int((sample.given == UNLABELLED).sum())
+    return 1 + (len(snapshot.images) - len(sample.rows)) / max(1, unlabelled)
 
 
 def _showable(state: State, snapshot: Snapshot) -> Array:
-    showable = np.ones(len(snapshot.images), bool)
-    showable[snapshot.images.rows_of(state.drawn)] = False
-    return showable
+    return ~snapshot.sample.holds(snapshot.images.rows_of(state.drawn))
+
+
+def _samples(snapshot: Snapshot, places: Array) -> list[Sample]:
+    return snapshot.images.samples(snapshot.sample.rows[places].tolist())
 
 
 def _group_card(state: State, snapshot: Snapshot, group: groups.Group, class_id: int | None) -> GroupCard:
-    ids = snapshot.images.ids
-    shown = snapshot.images.samples(group.examples(_PICTURES_A_GROUP).tolist())
-    taught = [ids[row] for row in group.rows.tolist() if class_id and state.taught.get(ids[row]) == class_id]
+    shown = _samples(snapshot, group.examples(_PICTURES_A_GROUP))
+    members = _samples(snapshot, group.rows)
     return GroupCard(
-        group.size, [Shown(each.id, each.source, state.label_of(each.id)) for each in shown], taught
+        round(group.size * _scale(snapshot)),
+        [Shown(each.id, each.source, state.label_of(each.id)) for each in shown],
+        [each.id for each in members if class_id and state.taught.get(each.id) == class_id],
     )

@@ -1,46 +1,25 @@
 """What may be shown of each image: the labels of this instant, over the answers of the latest model."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from ratta._core.arrays import UNLABELLED, Array
 from ratta._ledger.state import State
-from ratta._project.model import Model
+from ratta._model.fitting import Fit
 from ratta._project.snapshot import Snapshot
-
-_LIKELY = 0.5
-"""As on the evidence card."""
-
-
-class Guesses(NamedTuple):
-    """The model's own answers. Each is [images]."""
-
-    class_ids: Array
-    scores: Array
-    fits_none: Array
-    """Whether *none of these* is the answer or is likely, which it can be before the model is taught it."""
-
-
-def guesses(snapshot: Snapshot, model: Model) -> Guesses:
-    probabilities = model.probabilities(slice(None))
-    outputs = model.lesson.learner.answers(probabilities)
-    scores = probabilities[np.arange(len(outputs)), outputs]
-    is_none = outputs == len(snapshot.state.classes)
-    fits_none = is_none | (probabilities[:, -1] > _LIKELY)
-    return Guesses(np.array(snapshot.state.output_ids)[outputs], scores, fits_none)
 
 
 class Moment:
     """`state` may be ahead of the snapshot, so that nothing here waits for the model."""
 
-    def __init__(self, snapshot: Snapshot, model: Model, state: State) -> None:
+    def __init__(self, snapshot: Snapshot, fit: Fit, state: State) -> None:
         self.snapshot = snapshot
-        self.model = model
+        self.features = fit.features
         self.state = state
         self.images = snapshot.images
-        self.guesses = guesses(snapshot, model)
+        self.guesses = fit.guesses
+        self.guessed_ids = np.array(snapshot.state.output_ids)[fit.guesses.outputs]
 
     @cached_property
     def labels(self) -> Array:
@@ -65,14 +44,18 @@ class Moment:
     @cached_property
     def class_ids(self) -> Array:
         """[images]: a person's label, or else the model's answer."""
-        return np.where(self.is_labelled, self.labels, self.guesses.class_ids)
+        return np.where(self.is_labelled, self.labels, self.guessed_ids)
 
     def label_at(self, row: int) -> int | None:
         return int(self.labels[row]) if self.is_labelled[row] else None
 
     def likeness(self, row: int) -> Array:
         """[images]: cosines with one image, in the metric that the learner uses."""
-        space = self.model.archive.survey.space
-        seen = self.model.archive.seen
-        weights = space.whitening @ space.metric(seen.vectors[row])
-        return (seen.vectors @ weights - space.centre @ weights) / seen.places.lengths
+        space = self.features.survey.space
+        weights = space.whitening @ space.metric(self.images.embeddings(np.array(row)))
+        return np.concatenate(
+            [
+                (seen.vectors @ weights - space.centre @ weights) / seen.places.lengths
+                for _, seen in self.features.blocks()
+            ]
+        )

@@ -1,0 +1,139 @@
+"""The features of an index's images, which labels are learnt on. No label goes into them.
+
+Questions are chosen from a working sample of bounded size, so the time from a label to the next question
+does not grow with the archive. Only a call that wants every image makes a pass over all of them.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from threading import Lock
+
+import numpy as np
+
+from ratta._base.array_files import Arrays
+from ratta._base.work import counted, log
+from ratta._core.agreement import names_disagree
+from ratta._core.arrays import Array, blocks
+from ratta._core.learning.recipe import TUNING, Tuning
+from ratta._core.learning.survey import Archive, Seen, Survey, anchor_rows, survey
+from ratta._index.view import BLOCK, IndexView
+from ratta._model.prior import Prior, cached_for
+
+_SAMPLE_SCORES = 1_500_000
+"""Images times classes: what one label costs to apply to the working sample."""
+_SAMPLE_SIZES = (8192, 32_768)
+"""Images: the least and the most."""
+_MOST_BYTES_HELD = 3.3e9
+"""The features of a larger archive are made again in each pass."""
+_SLOW_SURVEY = 5_000
+"""Images, from which the wait is worth a message."""
+
+
+class ArchiveFeatures:
+    """The view must hold an image, unless some are `joining`. Several threads may share one."""
+
+    def __init__(
+        self, view: IndexView, prior: Prior, joining: Array | None = None, tuning: Tuning = TUNING
+    ) -> None:
+        """`joining` [images, dim] are examples from outside the index, which shape the features too."""
+        self.view = view
+        self.prior = prior
+        self.classes = len(prior.names.weights)
+        self.anchor_rows = anchor_rows(len(view), prior.rows)
+        joining = np.empty((0, view.dimension), np.float32) if joining is None else joining
+        self._inputs = (*prior.names, joining)
+        self._tuning = tuning
+
+        def build() -> Arrays:
+            if len(view) >= _SLOW_SURVEY:
+                log.info("Surveying %s, once for these classes.", counted(len(view), "image"))
+            anchors = np.concatenate([view.embeddings(self.anchor_rows), joining])
+            return replace(survey(prior.names, prior.pool, anchors, tuning), pool=None).to_arrays()
+
+        found = Survey.from_arrays(cached_for(view, build, self._inputs, "survey", tuning))
+        self.survey = replace(found, pool=prior.pool)
+        self.sample_size = int(np.clip(_SAMPLE_SCORES // self.classes, *_SAMPLE_SIZES))
+        self._sample: tuple[int, Array, Archive] | None = None
+        self._lock = Lock()
+
+    @property
+    def fits_in_memory(self) -> bool:
+        return len(self.view) * (self.view.dimension + self.classes) * 4 <= _MOST_BYTES_HELD
+
+    @cached_property
+    def names_disagree(self) -> bool:
+        return names_disagree(Archive(self.survey, self.at(self.anchor_rows)))
+
+    def of(self, embeddings: Array, image_ids: Sequence[str]) -> Seen:
+        """Return the features of some images, for which their own files are no evidence."""
+        return self.survey.see(embeddings, self.prior.left_out(image_ids))
+
+    def at(self, rows: Array) -> Seen:
+        """Return the features of some rows."""
+        if self._sample and len(rows):
+            _, held, sample = self._sample
+            places = np.searchsorted(held, rows).clip(max=len(held) - 1)
+            if (held[places] == rows).all():
+                return sample.seen.take(places)
+        if "_whole" in vars(self):
+            return self._whole.take(rows)
+        return self._read(rows)
+
+    def sample(self, labelled: Array) -> tuple[Array, Archive]:
+        """Return the working sample's rows, in rising order, and its features. It holds the rows `labelled`.
+
+        It is all of a small archive. Of a large one it is drawn again whenever labels may have used it up.
+        """
+        draw = 0 if len(self.view) <= self.sample_size else len(labelled) // (self.sample_size // 4)
+        with self._lock:
+            if self._sample is None or self._sample[0] != draw:
+                self._sample = (draw, *self._drawn(draw))
+            _, rows, sample = self._sample
+            if len(new := np.setdiff1d(labelled, rows)):
+                joined = np.concatenate([rows, new])
+                seen = Seen.joined([sample.seen, self._read(new)]).take(joined.argsort())
+                self._sample = (draw, np.sort(joined), Archive(self.survey, seen))
+            return self._sample[1:]
+
+    def blocks(self) -> Iterator[tuple[slice, Seen]]:
+        """Give the features of every row, in order."""
+        if not self.fits_in_memory:
+            return self._streamed()
+        return ((rows, self._whole.take(rows)) for rows in blocks(len(self.view), BLOCK))
+
+    @cached_property
+    def _whole(self) -> Seen:
+        if len(self.view) <= self.sample_size:
+            return self.sample(np.empty(0, np.int64))[1].seen
+        embeddings = np.empty((len(self.view), self.view.dimension), np.float32)
+        for block in self.view.blocks():
+            embeddings[block.rows] = block.embeddings
+        arrays = cached_for(
+            self.view,
+            lambda: self.of(embeddings, self.view.ids).to_arrays(),
+            self._inputs,
+            "all",
+            self._tuning,
+        )
+        return Seen.from_arrays(arrays, embeddings)
+
+    def _streamed(self) -> Iterator[tuple[slice, Seen]]:
+        return ((block.rows, self.of(block.embeddings, block.ids)) for block in self.view.blocks())
+
+    def _drawn(self, seed: int) -> tuple[Array, Archive]:
+        """The anchors are always in the sample, since they hold even a rare class."""
+        size = len(self.view)
+        drawn = np.random.default_rng([seed, size]).choice(size, min(size, self.sample_size), replace=False)
+        rows = np.union1d(self.anchor_rows, drawn)
+        embeddings = self.view.embeddings(rows)
+
+        def build() -> Arrays:
+            return self.of(embeddings, [each.id for each in self.view.samples(rows.tolist())]).to_arrays()
+
+        arrays = cached_for(self.view, build, self._inputs, "sample", seed, self._tuning)
+        return rows, Archive(self.survey, Seen.from_arrays(arrays, embeddings))
+
+    def _read(self, rows: Array) -> Seen:
+        embeddings = self.view.embeddings(rows)
+        return self.of(embeddings, [each.id for each in self.view.samples(rows.tolist())])

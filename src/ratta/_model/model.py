@@ -1,0 +1,204 @@
+"""The fitted model: the prior, and on top of it whatever the user's labels teach."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from ratta._base.array_files import Arrays
+from ratta._core import scoring
+from ratta._core.arrays import Array, best
+from ratta._core.learning.learner import Learner
+from ratta._core.learning.survey import Names, Survey
+from ratta._index.view import ArrayView, IndexView
+from ratta._model.evidence import IMAGES_SHOWN, Grounds, Posterior, leading
+from ratta._model.examples import Examples
+from ratta._model.prior import Prior
+from ratta._model.texts import Descriptions
+
+_LEAST_PROBABILITY = 1e-30
+
+
+class Cited(NamedTuple):
+    """The index's surest images of each class, which a taught model shows beside the examples."""
+
+    rows: Array
+    anchors: Array
+    """Their places among the anchors."""
+    answers: Array
+    sureness: Array
+
+
+@dataclass(frozen=True)
+class Taught:
+    """What labels add to the prior."""
+
+    survey: Survey
+    learner: Learner
+    cited: Cited
+
+    def to_arrays(self) -> Arrays:
+        return self.cited._asdict() | replace(self.survey, pool=None).to_arrays() | self.learner.to_arrays()
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], prior: Prior) -> "Taught":
+        survey = replace(Survey.from_arrays(arrays), pool=prior.pool)
+        return cls(survey, Learner.from_arrays(arrays), Cited(*(arrays[name] for name in Cited._fields)))
+
+
+@dataclass(frozen=True)
+class Model:
+    """It needs no more of `view` than the rows that it cites, so `excerpt` makes it stand alone."""
+
+    view: IndexView
+    prior: Prior
+    examples: Examples
+    taught: Taught | None = None
+    descriptions: Descriptions | None = None
+    """With none, the model gives no evidence."""
+
+    @classmethod
+    def from_text(cls, weights: Array) -> "Model":
+        """Return the model that is no more than logits from text, by `weights` [classes, dim]."""
+        nothing = ArrayView(weights[:0])
+        return cls(nothing, Prior.fit(nothing, Names(weights, weights[:0])), Examples.none(weights.shape[1]))
+
+    @property
+    def classes(self) -> int:
+        return len(self.prior.names.weights)
+
+    def excerpt(self) -> "Model":
+        """Return the same model, over an index of just the images that it may cite."""
+        taught = self.taught
+        rows = np.union1d(self.prior.rows, taught.cited.rows) if taught else self.prior.rows
+        if taught:
+            taught = replace(taught, cited=taught.cited._replace(rows=rows.searchsorted(taught.cited.rows)))
+        prior = replace(self.prior, rows=rows.searchsorted(self.prior.rows))
+        return replace(self, view=self.view.subset(rows), prior=prior, taught=taught)
+
+    def probabilities(self, embeddings: Array) -> Array:
+        """[images, dim] to [images, outputs], with no evidence and nothing left out of the pool."""
+        if self.taught is None:
+            return self.prior.scores(embeddings).probabilities
+        learner = self.taught.learner
+        seen = self.taught.survey.see(embeddings)
+        scores = learner.scores(self.taught.survey.space, seen)
+        return learner.probabilities(scores, seen) if learner.rejects else learner.among_classes(scores)
+
+    def posterior(
+        self, embedding: Array, image_id: str | None = None, hidden: Collection[str] = ()
+    ) -> Posterior:
+        """Answer for one image. Neither its own file nor the images `hidden` are shown as evidence."""
+        own_ids = self.view.known_as(image_id, embedding)
+        if not isinstance(self.view, ArrayView):
+            own_ids |= self.prior.members.known_as(image_id, embedding)
+            own_ids |= self._cited_images.known_as(image_id, embedding)
+        as_example = self.examples.view.known_as(image_id, embedding)
+        given = self.examples.by_id.get(image_id or next(iter(as_example), ""))
+        members = self.prior.members.rows_in_files_of(own_ids)
+        left_out = scoring.LeftOut(np.zeros_like(members), members)
+        if self.taught is None:
+            unshown = np.union1d(members, self.prior.members.rows_of(hidden))
+            posterior = self._untaught(embedding, left_out, unshown)
+        else:
+            citable = self._citable(own_ids | as_example, hidden)
+            posterior = self._taught(self.taught, embedding, left_out, citable, given)
+        if given is None:
+            return posterior
+        # A person's label stands, whatever the model makes of the image.
+        certain = (np.arange(self.classes) == given).astype(np.float32)
+        return replace(posterior, probabilities=certain, rejected=given == self.classes, by_person=True)
+
+    def _untaught(self, embedding: Array, left_out: scoring.LeftOut, unshown: Array) -> Posterior:
+        prior = self.prior
+        scores = prior.scores(embedding[None], left_out)
+        logits = scores.logits[0]
+        probabilities = scores.probabilities[0]
+        if len(prior.names.anything):
+            probabilities = probabilities * scoring.presence(logits.max(), embedding, prior.names.anything)
+        pulls = logits - prior.names.weights @ embedding
+
+        def grounds(label: int) -> Grounds:
+            trust = float(scores.trust[0, label])
+            if prior.pool is None:
+                return Grounds(label, trust=trust)
+            places, shares = prior.pool.members[label]
+            others = ~np.isin(places, unshown)
+            places = places[others]
+            weights = shares[others] * (prior.pool.images[places] @ prior.pool.metric(embedding))
+            order = best(weights, IMAGES_SHOWN)
+            pairs = zip(prior.members.samples(places[order]), weights[order].tolist(), strict=True)
+            images = tuple(sample.match(weight) for sample, weight in pairs)
+            return Grounds(label, images=images, trust=trust, pull=float(pulls[label]))
+
+        return self._explained(probabilities, embedding, leading(logits), grounds)
+
+    def _taught(
+        self, taught: Taught, embedding: Array, left_out: scoring.LeftOut, citable: Array, given: int | None
+    ) -> Posterior:
+        seen = taught.survey.see(embedding[None], left_out)
+        outputs = taught.learner.probabilities(taught.learner.scores(taught.survey.space, seen), seen)
+        probabilities = outputs[0, :-1]
+        labels = leading(np.log(probabilities.clip(min=_LEAST_PROBABILITY)))
+        if given is not None and given < self.classes and given not in labels:
+            labels.insert(0, given)
+        grounds = partial(self._most_like, taught, taught.survey.space.metric(embedding), citable)
+        posterior = self._explained(probabilities, embedding, labels, grounds)
+        return replace(posterior, rejected=bool(taught.learner.answers(outputs)[0] == self.classes))
+
+    def _most_like(self, taught: Taught, features: Array, citable: Array, label: int) -> Grounds:
+        """Cite the examples of a class that are most like the image, and then its surest other images."""
+        examples = self.examples
+        places = np.flatnonzero(citable & (np.concatenate([examples.labels, taught.cited.answers]) == label))
+        likeness = self._cited_features[places] @ features
+        order = best(likeness, len(places))
+        first = order[places[order] < len(examples)][: IMAGES_SHOWN // 2]
+        order = np.concatenate([first, order[~np.isin(order, first)]])[:IMAGES_SHOWN]
+        images = tuple(
+            examples.samples[place].match(score, labelled=True)
+            if place < len(examples)
+            else self._cited_images.samples([place - len(examples)])[0].match(score)
+            for place, score in zip(places[order].tolist(), likeness[order].tolist(), strict=True)
+        )
+        sureness = np.concatenate([np.ones(len(examples)), taught.cited.sureness])[places[order]]
+        return Grounds(label, images=images, trust=float(sureness.mean()) if len(order) else 0)
+
+    def _explained(
+        self, probabilities: Array, embedding: Array, labels: list[int], grounds: Callable[[int], Grounds]
+    ) -> Posterior:
+        """Give grounds for `labels`, and for the text's answer however far it fell."""
+        if (descriptions := self.descriptions) is None:
+            return Posterior(probabilities)
+
+        def described(label: int) -> Grounds:
+            return replace(grounds(label), descriptions=descriptions.best(label, embedding))
+
+        initial = softmax(self.prior.names.weights @ embedding)
+        first = int(initial.argmax())
+        displaced = None if first in labels else described(first)
+        return Posterior(probabilities, initial, tuple(map(described, labels)), displaced)
+
+    def _citable(self, own_ids: set[str], hidden: Collection[str]) -> Array:
+        """[examples + cited]: all but the image's own file. Its own label is evidence, though."""
+        examples = np.ones(len(self.examples), bool)
+        examples[self.examples.view.rows_in_files_of(own_ids)] = False
+        examples[self.examples.view.rows_of(own_ids)] = True
+        others = np.ones(len(self._cited_images), bool)
+        others[self._cited_images.rows_in_files_of(own_ids)] = False
+        others[self._cited_images.rows_of(hidden)] = False
+        return np.concatenate([examples, others])
+
+    @cached_property
+    def _cited_images(self) -> ArrayView:
+        return self.view.subset(self.taught.cited.rows if self.taught else np.empty(0, np.int64))
+
+    @cached_property
+    def _cited_features(self) -> Array:
+        assert self.taught
+        space = self.taught.survey.space
+        return np.concatenate(
+            [space.metric(self.examples.embeddings), space.anchors[self.taught.cited.anchors]]
+        )
