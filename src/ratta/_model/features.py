@@ -88,7 +88,7 @@ class ArchiveFeatures:
         draw = 0 if len(self.view) <= self.sample_size else len(labelled) // (self.sample_size // 4)
         with self._lock:
             if self._sample is None or self._sample[0] != draw:
-                self._sample = (draw, *self._drawn(draw))
+                self._sample = (draw, *self._drawn(labelled if draw else labelled[:0]))
             _, rows, sample = self._sample
             if len(new := np.setdiff1d(labelled, rows)):
                 joined = np.concatenate([rows, new])
@@ -121,17 +121,17 @@ class ArchiveFeatures:
     def _streamed(self) -> Iterator[tuple[slice, Seen]]:
         return ((block.rows, self.of(block.embeddings, block.ids)) for block in self.view.blocks())
 
-    def _drawn(self, seed: int) -> tuple[Array, Archive]:
-        """The anchors are always in the sample, since they hold even a rare class."""
-        size = len(self.view)
-        drawn = np.random.default_rng([seed, size]).choice(size, min(size, self.sample_size), replace=False)
+    def _drawn(self, labelled: Array) -> tuple[Array, Archive]:
+        """Draw among the other rows. The anchors are always taken, since they hold even a rare class."""
+        others = np.delete(np.arange(len(self.view)), labelled)
+        drawn = np.random.default_rng(1).choice(others, min(len(others), self.sample_size), replace=False)
         rows = np.union1d(self.anchor_rows, drawn)
         embeddings = self.view.embeddings(rows)
 
         def build() -> Arrays:
             return self.of(embeddings, [each.id for each in self.view.samples(rows.tolist())]).to_arrays()
 
-        arrays = cached_for(self.view, build, self._inputs, "sample", seed, self._tuning)
+        arrays = cached_for(self.view, build, [*self._inputs, rows], "sample", self._tuning)
         return rows, Archive(self.survey, Seen.from_arrays(arrays, embeddings))
 
     def _read(self, rows: Array) -> Seen:

@@ -254,7 +254,7 @@ class Project:
                 return last
             taught = labelled(images, state.taught, state.outputs)
             audited = labelled(images, state.audited, state.outputs)
-            fit = self._fit(state, images, taught, last) if len(images) else None
+            fit = self._fit(state, images, taught, audited, last) if len(images) else None
             self._snapshot = Snapshot(state, self.index, images, taught, audited, fit, self._settings.salt)
             return self._snapshot
 
@@ -304,7 +304,9 @@ class Project:
         again = Index(self.index.path, self.index.runtime)
         return self.index if again.identity == self.index.identity else again
 
-    def _fit(self, state: State, images: IndexView, taught: Labelled, last: Snapshot | None) -> Fit:
+    def _fit(
+        self, state: State, images: IndexView, taught: Labelled, audited: Labelled, last: Snapshot | None
+    ) -> Fit:
         """Each stage of the last fit is kept unless its own inputs have changed."""
         key = text_weights.key_of(self.index, state.class_list(), self.templates)
         if last and last.fit and last.images is images and key == self._texts_key:
@@ -313,7 +315,7 @@ class Project:
             features = last.fit.features
         else:
             features = ArchiveFeatures(images, Prior.fit(images, self._names(self.index, state)))
-        features.sample(taught.rows)
+        features.sample(np.union1d(taught.rows, audited.rows))
         seen = features.at(taught.rows)
         samples = tuple(images.samples(taught.rows.tolist()))
         fit = Fit(features, Examples(samples, taught.outputs, seen.vectors, alone=True), seen)
