@@ -57,6 +57,10 @@ class Picture:
         return hashlib.sha256(source).hexdigest() if isinstance(source, bytes) else None
 
     @property
+    def checksum(self) -> str | None:
+        return self.id
+
+    @property
     def image(self) -> Image.Image:
         return self.decoded.image
 
@@ -87,6 +91,9 @@ def sample_id(name: str) -> str:
     if part == WHOLE:
         return _file_id(path)
     return part_id(_id_of_version(_version_of(path)), part)
+
+
+sample_checksum = sample_id
 
 
 def release_parents() -> None:
