@@ -34,8 +34,13 @@ class Limit:
 MEGAPIXELS = Limit("RATTA_MAX_MEGAPIXELS", 250, "megapixels")
 IMAGE_MB = Limit("RATTA_MAX_IMAGE_MB", 200, "MB")
 VIDEO_MB = Limit("RATTA_MAX_VIDEO_MB", 50_000, "MB")
-PARTS = Limit("RATTA_MAX_PARTS", 100_000, "frames, pages or tiles")
+PARTS = Limit("RATTA_MAX_PARTS", 100_000, "frames, pages, tiles or boxes")
+SLIDE_MB = Limit("RATTA_MAX_SLIDE_MB", 50_000, "MB")
+"""A tiled TIFF, which is read a tile at a time."""
+ZIP_MB = Limit("RATTA_MAX_ZIP_MB", 50_000, "MB")
+ZIP_MEMBERS = Limit("RATTA_MAX_ZIP_MEMBERS", 500_000, "files")
 CLASSES = Limit("RATTA_MAX_CLASSES", 50_000, "classes")
+LEVELS = Limit("RATTA_MAX_LEVELS", 50, "levels")
 DESCRIPTIONS = Limit("RATTA_MAX_DESCRIPTIONS", 2_000_000, "descriptions")
 TEXT = Limit("RATTA_MAX_TEXT_CHARACTERS", 10_000, "characters")
 """One name, description, template or query: a tokenizer reads all of a text before it cuts it."""

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ratta import Classifier, UsageError
+from ratta._inputs.classes.names import name_key
 from ratta._inputs.classes.prompts import fill
 from ratta._inputs.classes.reader import read_classes
 
@@ -38,10 +39,11 @@ def test_descriptions_from_csv(tmp_path):
     assert read_classes(tmp_path / "a.csv").descriptions == (("purrs", "has whiskers"), ("barks",))
 
 
-def test_a_repeated_name_keeps_its_position(tmp_path, caplog):
+def test_a_repeated_name_is_one_class_but_in_a_benchmark(tmp_path, caplog):
     (tmp_path / "a.json").write_text('{"missile": ["one"], "cat": [], "missile": ["two"]}')
-    assert read_classes(tmp_path / "a.json").descriptions == (("one",), (), ("two",))
+    assert read_classes(tmp_path / "a.json").descriptions == (("one", "two"), ())
     assert "repeats 'missile'" in caplog.text
+    assert read_classes(tmp_path / "a.json", keep_repeats=True).descriptions == (("one",), (), ("two",))
 
 
 def test_a_name_typed_several_ways_is_one_class_with_all_its_descriptions(siglip, photos, tmp_path, caplog):
@@ -56,8 +58,8 @@ def test_a_name_typed_several_ways_is_one_class_with_all_its_descriptions(siglip
 @pytest.mark.parametrize("slip", ["robin", "Robin."])
 def test_a_plain_list_that_repeats_a_name_is_pointed_out(slip, tmp_path, caplog):
     (tmp_path / "a.csv").write_text(f"class\nRobin\nWren\n{slip}\n")
-    assert read_classes(tmp_path / "a.csv").names == ("Robin", "Wren", slip)
-    assert "repeats 'robin'" in caplog.text
+    assert read_classes(tmp_path / "a.csv").names == ("Robin", "Wren")
+    assert "repeats 'Robin'" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -85,7 +87,7 @@ def test_limits(limit, monkeypatch):
         Classifier({"cat": ["a"], "dog": ["b"]})
 
 
-names = st.lists(st.text('abé,;"/{}_', min_size=1, max_size=8), min_size=1, max_size=6, unique=True)
+names = st.lists(st.text('abé,;"/{}_', min_size=1, max_size=8), min_size=1, max_size=6, unique_by=name_key)
 
 
 @given(names, st.sampled_from(",;\t"))

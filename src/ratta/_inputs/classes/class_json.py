@@ -8,7 +8,7 @@ from typing import Any
 from ratta._base.errors import UsageError
 from ratta._base.text import quoted
 from ratta._base.work import log
-from ratta._inputs.classes.class_lists import NAME_TITLES, Entry
+from ratta._inputs.classes.class_lists import NAME_TITLES, ClassEntry
 from ratta._inputs.tables.csv_files import title
 
 _OPENING = re.compile(r"""\s*(\{\s*(["'\n]|[0-9]+:)|\[\s*["'{\n])""")
@@ -42,7 +42,7 @@ def parse(text: str, origin: str) -> object:
         raise _other_shape(origin) from None
 
 
-def entries(content: object, origin: str) -> list[Entry]:
+def entries(content: object, origin: str) -> list[ClassEntry]:
     if isinstance(content, Members):
         listed = _list_within(content, origin)
         if listed is not None:
@@ -55,12 +55,12 @@ def entries(content: object, origin: str) -> list[Entry]:
     if isinstance(content, Members):
         return from_pairs(content, origin)
     if isinstance(content, list):
-        return [_from_record(each) if isinstance(each, Members) else Entry(each) for each in content]
+        return [_from_record(each) if isinstance(each, Members) else ClassEntry(each) for each in content]
     raise _other_shape(origin)
 
 
-def from_pairs(pairs: Pairs, origin: str) -> list[Entry]:
-    """Names with descriptions, unless one side of the pairs only numbers the other."""
+def from_pairs(pairs: Pairs, origin: str) -> list[ClassEntry]:
+    """Read names with descriptions, unless one side of the pairs only numbers the other."""
     if all(type(value) is int for _, value in pairs):
         return _in_order([(number, name) for name, number in pairs], origin)
     names = [_name_in(value) for _, value in pairs]
@@ -74,11 +74,11 @@ def from_pairs(pairs: Pairs, origin: str) -> list[Entry]:
             "list of the names; if they are, put each description in a list.",
             origin,
         )
-    return [Entry(*each) for each in pairs]
+    return [ClassEntry(*each) for each in pairs]
 
 
 def _list_within(members: Members, origin: str) -> object | None:
-    """The value that holds the classes, if the object is only their wrapper."""
+    """Return the value that holds the classes, if the object is only their wrapper."""
     nested = {_key(key): (key, value) for key, value in members if isinstance(value, list | Members)}
     described = [key for key, value in members if _is_texts(value)]
     for wanted in (*_LIST_KEYS, *_DOUBTFUL_LIST_KEYS):
@@ -98,11 +98,11 @@ def _list_within(members: Members, origin: str) -> object | None:
     return None
 
 
-def _in_order(numbered: Pairs, origin: str) -> list[Entry]:
+def _in_order(numbered: Pairs, origin: str) -> list[ClassEntry]:
     names = [name for _, name in sorted(numbered, key=lambda each: each[0])]
     if names and all(_PLACEHOLDER.fullmatch(str(name)) for name in names):
         raise UsageError(f"{origin} has only placeholders such as {quoted(names[0])}; list the real names")
-    return list(map(Entry, names))
+    return list(map(ClassEntry, names))
 
 
 def _name_in(value: object) -> str | None:
@@ -115,13 +115,15 @@ def _name_in(value: object) -> str | None:
     return None
 
 
-def _from_record(record: Members) -> Entry:
-    """As in COCO's categories."""
+def _from_record(record: Members) -> ClassEntry:
+    """Read a class that is an object, as COCO's categories are."""
     fields = {_key(key): value for key, value in record}
     name = next((fields[key] for key in NAME_TITLES if isinstance(fields.get(key), str)), None)
     descriptions = next((fields[key] for key in _DESCRIPTION_KEYS if key in fields), ())
-    prompt = fields.get("prompt")
-    return Entry(name, descriptions, prompt if isinstance(prompt, str) else "")
+    prompt, parent = (
+        text if isinstance(text := fields.get(key), str) else "" for key in ("prompt", "parent")
+    )
+    return ClassEntry(name, descriptions, prompt, parent)
 
 
 def _key(key: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ratta._base import limits
 from ratta._base.errors import UsageError
@@ -41,14 +41,18 @@ _LEAST_COUNTED_TO = 3
 _AS_WRITTEN = "a JSON list of names is read as it is written"
 
 
-class Entry(NamedTuple):
-    name: object
-    descriptions: object = ()
+class ClassEntry(NamedTuple):
+    """A class as its file gives it, not yet checked."""
+
+    name: Any
+    descriptions: Any = ()
     prompt: str = ""
+    parent: str = ""
+    row: int | None = None
 
 
 def names_in_row(text: str, origin: str) -> list[str]:
-    """Names between commas, or between another separator if there is no comma."""
+    """Return the names between commas, or between another separator if there is no comma."""
     text = text.strip().rstrip(_SEPARATORS)
     bare = _QUOTED.sub("", text)
     separator = next((each for each in _SEPARATORS if each in bare), ",")
@@ -67,11 +71,16 @@ def names_in_lines(text: str, origin: str) -> list[str]:
     lines = list(filter(None, map(str.strip, text.splitlines())))
     if len(lines) == 1:
         return names_in_row(lines[0], origin)
+    if all(line.count(";") == lines[0].count(";") > 1 for line in lines):
+        log.warning(
+            '%s: took each whole line for a name, such as %s. If it is a table, head its names "name".',
+            *(origin, quoted(lines[0])),
+        )
     return names_in_column(lines, origin)
 
 
 def names_in_column(lines: list[str], origin: str) -> list[str]:
-    """The names of a list that may open with a header."""
+    """Return the names of a list that may open with a header."""
     _check_size(lines, origin)
     listed = [_unwrapped(line.rstrip(",;") or line) for line in lines if not _HEADING.fullmatch(line)]
     if len(listed) < 2:  # Every name may look like a heading.
@@ -83,7 +92,7 @@ def names_in_column(lines: list[str], origin: str) -> list[str]:
 
 
 def unmarked(lines: Sequence[str], origin: str) -> list[str]:
-    """Without the bullets or the numbers, if they are only those of a list."""
+    """Return the lines without their bullets or numbers, if they are only those of a list."""
     if names := _marked_names(lines):
         if not _mark(lines[0]):
             log.warning("%s: read %s as %s; %s.", origin, quoted(lines[0]), quoted(names[0]), _AS_WRITTEN)
@@ -107,7 +116,7 @@ def without_mark(line: str) -> str:
 
 
 def is_name_title(cell: str) -> bool:
-    """Whether it can hardly be anything but the title of a column of names."""
+    """Return whether the cell can hardly be anything but the title of a column of names."""
     return bool(_NAME_TITLE.fullmatch(title(cell))) or title(cell) in NAME_TITLES
 
 
@@ -121,7 +130,7 @@ def _mark(line: str) -> re.Match[str] | None:
 
 
 def _marked_names(lines: Sequence[str]) -> list[str]:
-    """Empty unless every line has a mark."""
+    """Return the lines without their marks, or none unless every line has one."""
     if len(lines) < 2:
         return []
     if all(map(_mark, lines)):
@@ -132,7 +141,7 @@ def _marked_names(lines: Sequence[str]) -> list[str]:
 
 
 def _bare_numbered(lines: Sequence[str]) -> list[str]:
-    """The names of "0 cat", "1 dog", if the numbers count up from 0 or 1."""
+    """Return the names of "0 cat", "1 dog", if the numbers count up from 0 or 1."""
     marks = list(filter(None, map(_BARE_NUMBER.fullmatch, lines)))
     numbers = [int(mark["number"]) for mark in marks]
     names = [mark["name"] for mark in marks]

@@ -1,28 +1,28 @@
 """Classes in a table: which column has the names, and which the descriptions."""
 
 import re
-from typing import NamedTuple
 
 from ratta._base import limits
 from ratta._base.errors import UsageError
 from ratta._base.text import check_length, quoted
 from ratta._base.work import log
-from ratta._inputs.classes.class_lists import NAME_TITLES, is_name_title, names_in_column, unmarked
+from ratta._inputs.classes.class_lists import (
+    NAME_TITLES,
+    ClassEntry,
+    is_name_title,
+    names_in_column,
+    unmarked,
+)
 from ratta._inputs.tables.csv_files import HEADER_SEARCH_ROWS, Table, title
 
 TITLES = (*NAME_TITLES, "description", "descriptions", "desc", "description 1")
 """One of these shows which row is the header."""
 _DESCRIPTION_TITLE = re.compile(r"(\w+ )?(desc|descr|descs|descriptions?|definition)( ?[0-9]+| \w+)?")
 _PROMPT_TITLES = ("prompt", "prompts")
+_PARENT_TITLES = ("parent", "parents", "parent class", "parent name", "parent category", "parent id")
+_ID_TITLES = ("id", "class id", "category id")
 _FIRST_LINE = re.compile(r"\s*([^\n]{0,1000})\n")
 _LEAST_WORDS_OF_PROSE = 3
-
-
-class Row(NamedTuple):
-    name: str
-    descriptions: tuple[str, ...] = ()
-    """One for each column of descriptions, though it be empty."""
-    prompt: str = ""
 
 
 def opens_with_header(text: str) -> bool:
@@ -38,18 +38,19 @@ def has_names(table: Table) -> bool:
     return table.column(NAME_TITLES) is not None
 
 
-def entries(table: Table, origin: str) -> list[Row]:
+def entries(table: Table, origin: str) -> list[ClassEntry]:
     limits.DESCRIPTIONS.check(len(table.rows) - limits.CLASSES.value, origin)
     for number, row in zip(table.numbers, table.rows, strict=True):
         check_length(max(row, key=len), f"{origin}: a cell of row {number}")
     if table.header is None and (position := _unknown_header(table)) is not None:
         table = table.headed_by(position)
     if table.header is None:
-        return list(map(Row, _names_without_header(table, origin)))
+        return list(map(ClassEntry, _names_without_header(table, origin)))
     table.check_widths(origin)
     described = _description_columns(table.header)
     prompts = table.column(_PROMPT_TITLES)
-    others = [at for at in table.filled_columns() if at not in (*described, prompts)]
+    parents = table.column(_PARENT_TITLES)
+    others = [at for at in table.filled_columns() if at not in (*described, prompts, parents)]
     names = _name_column(table, others, origin)
     _point_out_prose(table, [at for at in others if at != names], origin)
 
@@ -60,25 +61,46 @@ def entries(table: Table, origin: str) -> list[Row]:
     plain = dict(zip(distinct, unmarked(distinct, origin), strict=True))
     texts = list(map(table.cells, described))
     spoken = [""] * len(written) if prompts is None else table.cells(prompts)
+    above = [""] * len(written) if parents is None else _parent_names(table, parents, written)
     return [
-        Row(plain[name], tuple(each[at] for each in texts), spoken[at]) for at, name in enumerate(written)
+        ClassEntry(
+            plain[name],
+            [each[at] for each in texts],
+            spoken[at],
+            plain.get(above[at], above[at]),
+            table.numbers[at],
+        )
+        for at, name in enumerate(written)
     ]
 
 
+def _parent_names(table: Table, column: int, names: list[str]) -> list[str]:
+    """Return each row's parent. A database's export gives the parent's id in place of its name."""
+    parents = table.cells(column)
+    if (ids := table.column(_ID_TITLES)) is None or not set(parents).isdisjoint(names):
+        return parents
+    name_of = dict(zip(table.cells(ids), names, strict=True)) | {"": ""}
+    return [name_of.get(parent, parent) for parent in parents]
+
+
 def _unknown_header(table: Table) -> int | None:
-    """The place of a row such as "Bird name": the first, or one below a title and an empty row."""
+    """Return the place of a row such as "Bird name": the first, or one below a title and an empty row."""
     has_columns = len(table.filled_columns()) > 1
     for at, row in enumerate(table.rows[:-1][:HEADER_SEARCH_ROWS]):
         # The first cell of a lone column is judged as that of any list is.
         stands_apart = table.numbers[at] > table.numbers[at - 1] + 1 if at else has_columns
-        is_titled = any(is_name_title(cell) or _DESCRIPTION_TITLE.fullmatch(title(cell)) for cell in row)
+        is_titled = any(_is_title(cell) or _DESCRIPTION_TITLE.fullmatch(title(cell)) for cell in row)
         if stands_apart and is_titled and not any(map(str.isdigit, row)):
             return at
     return None
 
 
+def _is_title(cell: str) -> bool:
+    return is_name_title(cell) or title(cell) in _PARENT_TITLES
+
+
 def _description_columns(header: list[str]) -> list[int]:
-    """Those with such a title, and those with none that follow one."""
+    """Return the columns titled as descriptions, and the untitled ones that follow them."""
     columns: list[int] = []
     for at, name in enumerate(header):
         if _DESCRIPTION_TITLE.fullmatch(name) or (not name and at - 1 in columns):
@@ -89,7 +111,9 @@ def _description_columns(header: list[str]) -> list[int]:
 def _name_column(table: Table, candidates: list[int], origin: str) -> int:
     header = table.header or []
     known = [header.index(name) for name in NAME_TITLES if name in header]
-    titled = known + [at for at, name in enumerate(header) if is_name_title(name)]
+    titled = known + [
+        at for at, name in enumerate(header) if is_name_title(name) and name not in _PARENT_TITLES
+    ]
     worded = [at for at in candidates if not all(map(str.isdigit, table.cells(at)))]
     if titled:
         return next((at for at in titled if at in worded), titled[0])

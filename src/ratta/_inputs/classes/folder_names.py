@@ -4,23 +4,27 @@ import re
 from collections.abc import Iterable
 from itertools import count
 
-from ratta._inputs.classes.reader import match_key
+from ratta._inputs.classes.names import match_key
 
-_FORBIDDEN = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|]|^\.|\.$')
-_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+_FORBIDDEN = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|]|^\.|[. ]$')
+_RESERVED = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNORECASE)
 _LONGEST_NAME_BYTES = 200
 NO_LABEL = "none of these"
 
 
 def folder_name(label: str) -> str:
-    """One visible folder name, valid on Linux, macOS and Windows."""
-    name = _FORBIDDEN.sub("_", label)
-    name = name.encode()[:_LONGEST_NAME_BYTES].decode(errors="ignore").rstrip()
+    """Return one visible folder name, valid on Linux, macOS and Windows."""
+    return portable_name(label.encode()[:_LONGEST_NAME_BYTES].decode(errors="ignore").rstrip())
+
+
+def portable_name(name: str) -> str:
+    """Return the name of a file or folder without what Windows refuses, or what would hide it."""
+    name = _FORBIDDEN.sub("_", name)
     return f"_{name}" if _RESERVED.fullmatch(name) else name
 
 
 def folder_names(labels: Iterable[str]) -> dict[str | None, str]:
-    """A different folder for each label, and one under None for the images that have no label."""
+    """Return a different folder for each label, and one under None for the images that have no label."""
     folders: dict[str | None, str] = {}
     taken: set[str] = set()
     for label in dict.fromkeys(labels):

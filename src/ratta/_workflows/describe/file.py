@@ -12,18 +12,18 @@ from typing import Any
 from ratta._base import limits
 from ratta._base.errors import UsageError
 from ratta._base.files import read_text, replace_on_success, writing_to
-from ratta._inputs.classes.reader import META_KEY, Classes, match_key, read_classes
+from ratta._inputs.classes.names import name_key
+from ratta._inputs.classes.reader import META_KEY, PARENTS_KEY, Classes, read_classes
 from ratta._workflows.describe.reasoning import Reply
 
 FORMAT_VERSION = 1
-_MEGABYTE = 1e6
 
 Key = tuple[str, int]
 """A name, and how often the list has had it before."""
 
 
 @dataclass
-class _Entry:
+class _Described:
     name: str
     texts: list[str]
     # Reading tidies names and texts, and saving must not.
@@ -32,7 +32,7 @@ class _Entry:
 
 
 class _Object(dict[str, Any]):
-    """A JSON object that remembers all of its members, since a class list may repeat a name."""
+    """A JSON object that remembers all of its members, since a file may repeat a name."""
 
     def __init__(self, members: list[tuple[str, Any]]) -> None:
         super().__init__(members)
@@ -45,7 +45,7 @@ class DescriptionFile:
         self._classes = classes
         self._keys = list(_keys(classes.names))
         self._seen: str | None = None
-        self._entries: dict[Key, _Entry] = {}
+        self._entries: dict[Key, _Described] = {}
         self._meta: dict[str, Any] = {}
         self.is_complete = False
         """Whether the file has an entry for every class."""
@@ -71,6 +71,8 @@ class DescriptionFile:
         if any(additions.values()) and model not in authors:
             authors.append(model)
         self._meta |= {"format_version": FORMAT_VERSION, "written_by": authors, **facts}
+        if self._classes.lineages:
+            self._meta[PARENTS_KEY] = self._classes.parents
         members = [_member(entry.written_name, entry.written) for entry in self._entries.values()]
         members.append(_member(META_KEY, self._meta))
         content = "{\n" + ",\n".join(members) + "\n}\n"
@@ -82,20 +84,20 @@ class DescriptionFile:
     def _refresh(self) -> None:
         text = ""
         if self._path.is_file():
-            limits.CLASS_FILE_MB.check(self._path.stat().st_size / _MEGABYTE, str(self._path))
+            limits.CLASS_FILE_MB.check(self._path.stat().st_size / limits.MEGA, str(self._path))
             text = read_text(self._path)
         if text == self._seen:
             return
         stored, meta = self._parse(text if text.strip() else "{}")
         listed = zip(self._keys, self._classes.names, self._classes.descriptions, strict=True)
-        self._entries = {key: _Entry(name, list(texts), name, list(texts)) for key, name, texts in listed}
+        self._entries = {key: _Described(name, list(texts), name, list(texts)) for key, name, texts in listed}
         self.is_complete = self._entries.keys() <= stored.keys()
         self._entries |= stored
         self._meta = meta
         self._seen = text
 
-    def _parse(self, text: str) -> tuple[dict[Key, _Entry], dict[str, Any]]:
-        """The file's classes, and its facts about itself."""
+    def _parse(self, text: str) -> tuple[dict[Key, _Described], dict[str, Any]]:
+        """Return the file's classes, and its facts about itself."""
         try:
             content = json.loads(text, object_pairs_hook=_Object)
         except json.JSONDecodeError as error:
@@ -117,12 +119,12 @@ class DescriptionFile:
             raise self._other_kind("it has none of the classes")
         return stored, meta
 
-    def _entry(self, name: str, written: Any) -> _Entry:
+    def _entry(self, name: str, written: Any) -> _Described:
         try:
             read = read_classes({name: _as_list(written)})
         except UsageError:
             raise self._other_kind(f"{name!r} is not a class with a list of texts") from None
-        return _Entry(read.names[0], list(read.descriptions[0]), name, written)
+        return _Described(read.names[0], list(read.descriptions[0]), name, written)
 
     def _check_version(self, version: object) -> None:
         if version != FORMAT_VERSION:
@@ -165,7 +167,7 @@ class Receipts:
 
 def _keys(names: Iterable[str]) -> Iterator[Key]:
     seen = Counter[str]()
-    for name in map(match_key, names):
+    for name in map(name_key, names):
         yield name, seen[name]
         seen[name] += 1
 
@@ -181,7 +183,7 @@ def _as_list(value: Any) -> list[Any]:
 
 
 def _member(name: str, value: object) -> str:
-    """One at a time, because a dict cannot repeat a name."""
+    """Write one member at a time, because a dict cannot repeat a name."""
     whole = json.dumps({name: value}, indent=2, ensure_ascii=False)
     # Half of a surrogate pair has no UTF-8, and goes back as the escape that it was.
     whole = whole.encode(errors="backslashreplace").decode()
