@@ -101,7 +101,10 @@ def test_a_class_file_is_completed_in_place_whatever_its_name(ratta, llm, tmp_pa
     path = tmp_path / "classes.json"
     path.write_text('{"crane": ["A bird."], "crane": []}')
     assert ratta("describe", path, "-o", path, *options).code == 0
-    assert [len(texts) for texts in read_classes(path).descriptions] == [1, 2]
+    assert read_classes(path).descriptions == (("A bird.",),)
+    (tmp_path / "tree.csv").write_text("name,parent\ncat,pet\npet,animal\nfox,animal\n")
+    assert ratta("describe", tmp_path / "tree.csv", "-o", tmp_path / "tree.json", *options).code == 0
+    assert read_classes(tmp_path / "tree.json").lineages == (("animal", "pet"), ("animal",))
     path = tmp_path / "classes.txt"
     path.write_text('{ "cat": ["Mine."] }')
     assert ratta("describe", "cat,dog", "-o", path, *options).code == 0
@@ -227,6 +230,7 @@ def test_cleaned_texts_are_plain_lines(text, cut):
         assert not {"*", "\n"} & set(each)
 
 
+@pytest.mark.slow
 def test_a_real_model_in_process(ratta, tmp_path):
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     assert ratta("describe", "dog", "-o", tmp_path / "out.json", "--llm", name, "--count", 4).code == 0

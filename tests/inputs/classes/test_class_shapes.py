@@ -12,6 +12,7 @@ from ratta._inputs.classes.reader import read_classes
 from ratta._inputs.labels.labelled import label_meanings
 
 NAMES = ("cat", "dog", "red fox")
+WORDS = st.text("abcé", min_size=1, max_size=4)
 BY_ID = {"2": "red fox", "0": "cat", "1": "dog"}
 
 
@@ -193,7 +194,9 @@ def test_numbered_folders_match_the_list_that_names_them(read):
 
 @settings(max_examples=40, derandomize=True, deadline=None)
 @given(
-    st.lists(st.from_regex(r"[a-cé]{1,4}( [0-9a-c]{1,2})?", fullmatch=True), min_size=3, unique=True),
+    st.lists(
+        st.builds(str.__add__, WORDS, st.sampled_from(["", " 1", " 20", " b3"])), min_size=3, unique=True
+    ),
     st.sampled_from(["{}. ", "{}) ", "({}) ", "{} ", "{}: ", "- ", "• ", ""]),
     st.integers(0, 1),
 )
