@@ -4,12 +4,18 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from typing import TextIO
 
-from ratta._base.errors import NO_ROOM, UsageError, first_line
+from ratta._base.errors import NO_ROOM, RattaError, UsageError, first_line
 from ratta._base.scratch import is_scratch, scratch_in
+
+PROJECT_MARK = b"rtta"
+"""SQLite's `application_id` in a project's file."""
+_SQLITE_MAGIC = b"SQLite format 3\0"
+_MARK_OFFSET = 68
+_LOCKED = "another program, such as Excel, may have it open"
 
 
 def read_text(path: Path) -> str:
@@ -35,6 +41,25 @@ def check_outputs(outputs: Iterable[Path | None], *inputs: Iterable[str | os.Pat
         for source in filter(os.path.isfile, map(os.path.expanduser, chain(*inputs))):
             if any(path.samefile(source) for path in present):
                 raise UsageError(f"{os.fspath(source)} is an input, and will not be overwritten")
+    for path in paths:
+        _spare_project(path)
+
+
+def is_project(path: Path) -> bool:
+    """Say whether a file is a project, whole or damaged, whatever its name."""
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            header = file.read(_MARK_OFFSET + len(PROJECT_MARK))
+    except OSError:
+        return False
+    return header.startswith(_SQLITE_MAGIC) and header[_MARK_OFFSET:] == PROJECT_MARK
+
+
+def _spare_project(path: Path) -> None:
+    if is_project(path) or is_project(Path(os.fspath(path).removesuffix("-journal"))):
+        raise UsageError(f"{path} holds the labels of a project, and will not be overwritten")
 
 
 def _check_writable(path: Path) -> None:
@@ -43,6 +68,11 @@ def _check_writable(path: Path) -> None:
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
         raise UsageError(f"cannot write {path}: {folder} is not a folder that can be written to")
+    if path.is_file() and not is_project(path):
+        try:
+            path.open("ab").close()  # On Windows, only this shows that a program has locked the file.
+        except PermissionError:
+            raise UsageError(f"cannot write {path}: {_LOCKED}") from None
 
 
 @contextmanager
@@ -58,11 +88,15 @@ def writing_to(name: Path | str) -> Iterator[None]:
 
 @contextmanager
 def replacement(path: Path) -> Iterator[Path]:
-    """Where to write a file that takes the place of `path` only if the block ends well."""
+    """Give a place to write a file, which replaces `path` only if the block ends well.
+
+    Every output is written through this, so none can replace a project.
+    """
     with writing_to(path):
         if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
             yield path
             return
+        _spare_project(path)
         path = path.resolve()
         path.parent.mkdir(parents=True, exist_ok=True)
         with scratch_in(path.parent) as scratch:
@@ -72,7 +106,19 @@ def replacement(path: Path) -> Iterator[Path]:
                 os.fsync(file.fileno())
             if path.exists():
                 shutil.copymode(path, partial)
-            partial.replace(path)
+            _spare_project(path)  # One may have been made there while the work went on.
+            _replace(path, partial)
+
+
+def _replace(path: Path, finished: Path) -> None:
+    try:
+        finished.replace(path)
+    except PermissionError:
+        if not path.exists():
+            raise
+        others = (path.with_stem(f"{path.stem} ({number})") for number in count(2))
+        other = finished.rename(next(each for each in others if not os.path.lexists(each)))
+        raise RattaError(f"cannot replace {path}: {_LOCKED}. The result is in {other}") from None
 
 
 @contextmanager

@@ -21,7 +21,7 @@ _cleared_for_good: set[Path] = set()
 
 @contextmanager
 def scratch_in(parent: Path) -> Iterator[Path]:
-    """A folder, not a file, since a library may write a temporary file of its own beside the one named."""
+    """Give a whole folder, since a library may write a temporary file of its own beside the one named."""
     with suppress(OSError):
         _clear(parent)
     folder = parent / f".ratta-{secrets.token_hex(6)}.partial"
@@ -51,10 +51,6 @@ def _clear(parent: Path) -> None:
 
 def _remove_if_abandoned(path: Path) -> None:
     is_old = time.time() - path.lstat().st_mtime > _ABANDONED_SECONDS
-    if not path.is_dir():  # Earlier releases wrote a bare file, of which only the age tells.
-        if is_old:
-            path.unlink()
-        return
     # A writer takes its hold before it writes, so one with nothing written may be about to take it.
     has_begun = len(os.listdir(path)) > 1
     with unheld(path / _MARKER) as is_free:

@@ -18,7 +18,7 @@ class Edit(NamedTuple):
     summary: str
     classes: list[ProjectClass]
     labels: Mapping[str, int | None] = MappingProxyType({})
-    """By image id, the labels that change with them. None takes one away."""
+    """The labels that change with the classes, by image id. None takes one away."""
 
 
 def first(classes: Classes) -> Edit:
@@ -46,7 +46,7 @@ def describe(state: State, class_id: int, descriptions: Sequence[str] | None, pr
 
 
 def revise(state: State, class_id: int, name: str, prompt: str, descriptions: Sequence[str]) -> Edit:
-    """All of a class's texts at once. An empty prompt means the name."""
+    """Replace all of a class's texts at once. An empty prompt means the name."""
     old = state.class_with(class_id)
     (new,) = add(class_id, name, prompt, descriptions).classes
     summary = f'described "{old.name}"' if new.name == old.name else f'renamed "{old.name}" to "{new.name}"'
@@ -98,7 +98,7 @@ def remove(state: State, class_id: int) -> Edit:
 
 
 def check(state: State, edit: Edit) -> None:
-    """Of the classes that the edit would leave."""
+    """Refuse an edit that would leave no class, too many, or two of one name."""
     after = {**state.every_class, **{each.id: each for each in edit.classes}}
     names = [each.name for each in after.values() if not each.removed]
     if not names:

@@ -1,33 +1,17 @@
-"""Adding to a project's history, and reading it. Rows are never changed or deleted."""
+"""The rows that changes store about images and classes. None is ever altered or deleted."""
 
-import getpass
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ratta._base.errors import UsageError
-from ratta._base.text import printable
 from ratta._inputs.classes.folder_names import NO_LABEL
-from ratta._ledger.state import LABEL, NONE_OF_THESE, STANDS, ProjectClass
+from ratta._ledger.changes import Change, first_of_chain, read_undos, undone_changes
+from ratta._ledger.state import CLEAR, LABEL, NONE_OF_THESE, SKIP, ProjectClass, read_classes
 
-_FIRST_CHANGE = 1
-"""It made the project."""
-
-
-@dataclass(frozen=True)
-class Change:
-    """All that one call stored. It is undone as a whole."""
-
-    id: int
-    time: str
-    """ISO 8601, in UTC."""
-    who: str
-    summary: str
-    undone: bool = False
+__all__ = ["Change"]
 
 
 @dataclass(frozen=True)
@@ -43,11 +27,11 @@ class LabelRecord:
     """`label`, `skip` or `clear`."""
     label: str | None
     purpose: str
-    """`teach` or `audit`."""
+    """`teach`, `verify`, `find`, `audit`, or `bulk` for an image that was not on the screen."""
     undone: bool
 
 
-class Entry(NamedTuple):
+class LabelRow(NamedTuple):
     image_id: str
     source: str
     action: str
@@ -55,21 +39,23 @@ class Entry(NamedTuple):
     class_id: int = NONE_OF_THESE
 
 
-def add_change(connection: Connection, who: str | None, summary: str, undoes: int | None = None) -> Change:
-    row = (_now(), printable(who or _user()), summary)
-    query = "INSERT INTO changes (time, who, summary, undoes) VALUES (?, ?, ?, ?)"
-    return Change(connection.execute(query, (*row, undoes)).lastrowid or 0, *row)
+class PastLabel(NamedTuple):
+    change: int
+    class_id: int | None
+    """None where the label was cleared."""
+    origin: str
+    undone: bool
 
 
-def add_entries(connection: Connection, change: Change, entries: Iterable[Entry]) -> None:
-    for entry in entries:
+def add_labels(connection: Connection, change: Change, rows: Iterable[LabelRow]) -> None:
+    for row in rows:
         added = connection.execute(
             "INSERT INTO labels (change, image, source, action, purpose) VALUES (?, ?, ?, ?, ?)",
-            (change.id, entry.image_id, os.fsencode(entry.source), entry.action, entry.purpose),
+            (change.id, row.image_id, os.fsencode(row.source), row.action, row.purpose),
         )
-        if entry.class_id != NONE_OF_THESE:
+        if row.class_id != NONE_OF_THESE:
             connection.execute(
-                "INSERT INTO label_classes (label, class) VALUES (?, ?)", (added.lastrowid, entry.class_id)
+                "INSERT INTO label_classes (label, class) VALUES (?, ?)", (added.lastrowid, row.class_id)
             )
 
 
@@ -83,66 +69,60 @@ def add_classes(connection: Connection, change: Change, classes: Iterable[Projec
         )
 
 
-def add_draws(connection: Connection, image_ids: Iterable[str]) -> None:
-    rows = [(image_id, _now()) for image_id in image_ids]
-    connection.executemany("INSERT OR IGNORE INTO draws (image, time) VALUES (?, ?)", rows)
-
-
 def unused_class_id(connection: Connection) -> int:
     return connection.execute("SELECT max(id) + 1 FROM classes").fetchone()[0]
 
 
-def undo(connection: Connection, change_id: int | None, who: str | None) -> Change:
-    """Of one change, or else of the latest that stands."""
-    standing = dict(
-        connection.execute(
-            f"SELECT id AS change, summary FROM changes WHERE undoes IS NULL AND id > ? AND {STANDS}",
-            (_FIRST_CHANGE,),
-        )
-    )
-    if change_id is None and not standing:
-        raise UsageError("there is nothing to undo")
-    change_id = max(standing) if change_id is None else change_id
-    if change_id not in standing:
-        raise UsageError(f"there is no change {change_id} left to undo; see `ratta project history`")
-    of_classes = [change for (change,) in connection.execute(f"SELECT change FROM classes WHERE {STANDS}")]
-    if change_id in of_classes and change_id != max(of_classes):
-        raise UsageError(f"the classes were changed again after that; undo change {max(of_classes)} first")
-    return add_change(connection, who, f"undid change {change_id}: {standing[change_id]}", change_id)
-
-
-def read_changes(connection: Connection) -> list[Change]:
-    rows = connection.execute(
-        "SELECT id, time, who, summary, id IN (SELECT undoes FROM changes) FROM changes ORDER BY id"
-    )
-    return [Change(number, time, who, summary, bool(undone)) for number, time, who, summary, undone in rows]
-
-
 def read_records(connection: Connection) -> Iterator[LabelRecord]:
+    undone = undone_changes(connection)
+    renamings = sorted(_class_revisions(connection), reverse=True)
+    names: dict[int, str] = {}
     rows = connection.execute(
-        f"""SELECT change, time, who, source, image, action, purpose, {STANDS}, (
-            SELECT name FROM classes
-            WHERE classes.id = class AND classes.change < labels.change AND classes.change NOT IN (
-                SELECT undoes FROM changes WHERE undoes IS NOT NULL AND changes.id < labels.change
-            )
-            ORDER BY classes.change DESC
-        )
-        FROM labels JOIN changes ON changes.id = change LEFT JOIN label_classes ON label = labels.id
-        ORDER BY labels.id"""
+        "SELECT change, time, who, source, image, action, purpose, class FROM labels "
+        "JOIN changes ON changes.id = change LEFT JOIN label_classes ON label = labels.id ORDER BY labels.id"
     )
-    for change, time, who, source, image_id, action, purpose, stands, name in rows:
-        label = (name or NO_LABEL) if action == LABEL else None
-        yield LabelRecord(
-            change, time, who, os.fsdecode(source), image_id, action, label, purpose, not stands
+    for change, time, who, source, image_id, action, purpose, class_id in rows:
+        if renamings and renamings[-1] <= change:
+            renamings = [each for each in renamings if each > change]
+            classes = read_classes(connection, undone_changes(connection, change), change)
+            names = {each.id: each.name for each in classes.values()}
+        label = names.get(class_id, NO_LABEL) if action == LABEL else None
+        path = os.fsdecode(source)
+        yield LabelRecord(change, time, who, path, image_id, action, label, purpose, change in undone)
+
+
+def read_past(connection: Connection, image_ids: Collection[str]) -> dict[str, list[PastLabel]]:
+    undone = undone_changes(connection)
+    past: dict[str, list[PastLabel]] = {image_id: [] for image_id in image_ids}
+    rows = connection.execute(
+        "SELECT image, change, action, coalesce(class, ?), origin FROM labels "
+        "JOIN changes ON changes.id = change LEFT JOIN label_classes ON label = labels.id "
+        "WHERE image IN (SELECT value FROM json_each(?)) AND action != ? ORDER BY labels.id",
+        (NONE_OF_THESE, json.dumps(list(past)), SKIP),
+    )
+    for image_id, change, action, class_id, origin in rows:
+        past[image_id].append(
+            PastLabel(change, None if action == CLEAR else class_id, origin, change in undone)
         )
+    return past
 
 
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+def read_first_labels(connection: Connection, change_id: int, count: int) -> list[tuple[str, int | None]]:
+    rows = connection.execute(
+        "SELECT image, action, coalesce(class, ?) FROM labels LEFT JOIN label_classes ON label = id "
+        "WHERE change = ? LIMIT ?",
+        (NONE_OF_THESE, first_of_chain(change_id, read_undos(connection)), count),
+    )
+    return [(image_id, class_id if action == LABEL else None) for image_id, action, class_id in rows]
 
 
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return "unknown"
+def read_sources(connection: Connection) -> dict[str, str]:
+    rows = connection.execute("SELECT image, source FROM labels ORDER BY id")
+    return {image_id: os.fsdecode(source) for image_id, source in rows}
+
+
+def _class_revisions(connection: Connection) -> set[int]:
+    """Return the changes after which the classes were not as before."""
+    edits = {change for (change,) in connection.execute("SELECT DISTINCT change FROM classes")}
+    undos = read_undos(connection)
+    return edits | {undo for undo in undos if first_of_chain(undo, undos) in edits}

@@ -1,21 +1,36 @@
 """The classes and labels of one file. Nothing here waits for the index or the model."""
 
-import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from sqlite3 import Connection
+from typing import Any
 
 from ratta._base.errors import RattaError, UsageError
 from ratta._base.samples import Sample
 from ratta._base.work import counted
-from ratta._ledger import class_edits, history
+from ratta._ledger import changes, class_edits, history, rounds, settings, undoing
+from ratta._ledger.changes import Change
 from ratta._ledger.class_edits import Edit
-from ratta._ledger.database import Database
-from ratta._ledger.history import Change, Entry, LabelRecord
-from ratta._ledger.state import AUDIT, CLEAR, LABEL, SKIP, TEACH, State, read_state
+from ratta._ledger.history import LabelRecord, LabelRow, PastLabel
+from ratta._ledger.project_file import ProjectFile
+from ratta._ledger.state import (
+    AUDIT,
+    BULK,
+    CLEAR,
+    LABEL,
+    NONE_OF_THESE,
+    SKIP,
+    TEACH,
+    State,
+    read_state,
+    replay,
+)
 
 Expected = Mapping[str, int | None]
 """By image id: the class that the caller last saw as its label, or None for no label."""
+
+_STAMP = re.compile(r"r([0-9]{1,15})-[0-9a-f]+")
 
 
 class ConflictError(RattaError):
@@ -27,72 +42,119 @@ class ConflictError(RattaError):
 
 
 class Ledger:
-    """Each change is atomic, and on the disk when its call returns. One that changes nothing gives None."""
+    """Each change is atomic, and on the disk when its call returns. A call that changes nothing gives None.
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    A call with a `key` may be repeated: it then stores nothing, and returns the change that it made before.
+    """
+
+    def __init__(self, file: ProjectFile) -> None:
+        self.file = file
         self._known = State()
 
     def state(self) -> State:
-        with self._database.reading() as connection:
+        with self.file.reading() as connection:
             return self._read(connection)
 
+    @contextmanager
+    def writing(self) -> Iterator[tuple[Connection, State]]:
+        """Hold the write lock, under which the state stays as it is."""
+        with self.file.writing() as connection:
+            yield connection, self._read(connection)
+
     def label(
-        self, labels: Mapping[Sample, int], who: str | None = None, expected: Expected | None = None
+        self,
+        labels: Mapping[Sample, int],
+        who: str | None = None,
+        expected: Expected | None = None,
+        *,
+        key: str | None = None,
+        purposes: Mapping[str, str] | None = None,
+        unchecked: Collection[str] = (),
+        origin: str = "",
     ) -> Change | None:
-        """`labels` are ids of classes, or `NONE_OF_THESE`."""
-        with self._writing(expected) as (connection, state):
+        """Store labels, which are ids of classes or `NONE_OF_THESE`.
+
+        `purposes` says why each image was asked about, and `unchecked` which were never on the screen.
+        With a `key`, a label that an image has already is stored again, so that it outlasts an undo of the
+        first. `origin` stands for the file that the labels came from.
+        """
+        asked = {**(purposes or {}), **dict.fromkeys(unchecked, BULK)}
+        with self.writing() as (connection, state):
+            if earlier := changes.change_with_key(connection, key):
+                return earlier
             if not state.outputs.keys() >= set(labels.values()):
                 raise UsageError("a label names a class that the project no longer has; nothing was stored")
-            entries = [
-                _new_label(state, sample, class_id)
+            _check_expected(state, expected, {sample.id: class_id for sample, class_id in labels.items()})
+            rows = [
+                _row(state, sample, LABEL, class_id, asked.get(sample.id, TEACH))
                 for sample, class_id in labels.items()
-                if state.label_of(sample.id) != class_id
+                if _is_news(state, sample.id, class_id, asked.get(sample.id), key is not None)
             ]
-            audits = sum(entry.purpose == AUDIT for entry in entries)
-            replaced = sum(state.label_of(entry.image_id) is not None for entry in entries)
+            audits = sum(row.purpose == AUDIT for row in rows)
+            unseen = sum(row.purpose == BULK for row in rows)
+            replaced = sum(state.label_of(row.image_id) not in (None, row.class_id) for row in rows)
             details = f", {audits:,} for the audit" if audits else ""
+            details += f", {unseen:,} unchecked" if unseen else ""
             details += f", replacing {counted(replaced, 'label')}" if replaced else ""
-            return _store(connection, who, "labelled", entries, details)
+            return _store(connection, who, "labelled", rows, details, key, origin)
 
     def skip(
-        self, samples: Sequence[Sample], who: str | None = None, expected: Expected | None = None
+        self, samples: Sequence[Sample], who: str | None = None, *, key: str | None = None
     ) -> Change | None:
-        """They are not asked about again. One that has a label keeps it."""
-        with self._writing(expected) as (connection, state):
-            new = [each for each in dict.fromkeys(samples) if not _is_marked(state, each)]
-            return _store(connection, who, "skipped", [_entry(state, each, SKIP) for each in new])
+        """Do not ask about these images again. One that has a label keeps it."""
+        with self.writing() as (connection, state):
+            if earlier := changes.change_with_key(connection, key):
+                return earlier
+            rows = [_row(state, each, SKIP) for each in samples if not _is_marked(state, each)]
+            return _store(connection, who, "skipped", rows, key=key)
 
     def clear(
-        self, samples: Sequence[Sample], who: str | None = None, expected: Expected | None = None
+        self,
+        samples: Sequence[Sample],
+        who: str | None = None,
+        expected: Expected | None = None,
+        *,
+        key: str | None = None,
     ) -> Change | None:
-        """Take away their labels, or their skips."""
-        with self._writing(expected) as (connection, state):
-            marked = [each for each in dict.fromkeys(samples) if _is_marked(state, each)]
-            return _store(connection, who, "cleared", [_entry(state, each, CLEAR) for each in marked])
+        """Take away the labels or the skips of these images."""
+        with self.writing() as (connection, state):
+            if earlier := changes.change_with_key(connection, key):
+                return earlier
+            _check_expected(state, expected, dict.fromkeys(each.id for each in samples))
+            rows = [_row(state, each, CLEAR) for each in samples if _is_marked(state, each)]
+            return _store(connection, who, "cleared", rows, key=key)
 
     def draw(self, choose: Callable[[State], list[Sample]]) -> list[Sample]:
         """Remember some images as drawn. They are chosen under the lock, so none is taught in between."""
-        with self._writing() as (connection, state):
+        with self.writing() as (connection, state):
             samples = choose(state)
-            history.add_draws(connection, (each.id for each in samples))
+            rounds.add_draws(connection, (each.id for each in samples))
             return samples
 
-    def undo(self, change_id: int | None = None, who: str | None = None) -> Change:
-        with self._database.writing() as connection:
-            return history.undo(connection, change_id, who)
+    def undo(self, change_id: int | None = None, who: str | None = None, *, key: str | None = None) -> Change:
+        """Take back a change, by default the latest that stands. To take back an undo is to redo."""
+        with self.writing() as (connection, state):
+            if earlier := changes.change_with_key(connection, key):
+                return earlier
+            change_id = undoing.latest(connection) if change_id is None else change_id
+            return undoing.undo(connection, state, change_id, who, key)
+
+    def redo(self, who: str | None = None) -> Change:
+        """Bring back the change that was undone last."""
+        with self.writing() as (connection, state):
+            return undoing.undo(connection, state, undoing.latest(connection, redo=True), who, None)
 
     def add_class(
         self, name: str, prompt: str | None = None, descriptions: Sequence[str] = (), who: str | None = None
     ) -> Change:
-        with self._writing() as (connection, state):
+        with self.writing() as (connection, state):
             edit = class_edits.add(history.unused_class_id(connection), name, prompt, descriptions)
             return store_edit(connection, state, edit, who)
 
     def rename_class(
         self, class_id: int, name: str, prompt: str | None = None, who: str | None = None
     ) -> Change:
-        with self._writing() as (connection, state):
+        with self.writing() as (connection, state):
             return store_edit(connection, state, class_edits.rename(state, class_id, name, prompt), who)
 
     def describe_class(
@@ -103,16 +165,16 @@ class Ledger:
         who: str | None = None,
     ) -> Change:
         """What is None stays as it is."""
-        with self._writing() as (connection, state):
+        with self.writing() as (connection, state):
             edit = class_edits.describe(state, class_id, descriptions, prompt)
             return store_edit(connection, state, edit, who)
 
     def merge_classes(self, class_ids: Sequence[int], into: int, who: str | None = None) -> Change:
-        with self._writing() as (connection, state):
+        with self.writing() as (connection, state):
             return store_edit(connection, state, class_edits.merge(state, class_ids, into), who)
 
     def remove_class(self, class_id: int, who: str | None = None) -> Change:
-        with self._writing() as (connection, state):
+        with self.writing() as (connection, state):
             return store_edit(connection, state, class_edits.remove(state, class_id), who)
 
     def edit_classes(
@@ -120,75 +182,151 @@ class Ledger:
         make: Callable[[State, int], Edit],
         samples: Sequence[Sample] = (),
         expected: Expected | None = None,
+        *,
+        who: str | None = None,
     ) -> Change:
-        """`make` runs under the lock, given the state and an id for a new class, and may refuse.
+        """Store the edit that `make` works out, under the lock, from the state and an id for a new class.
 
-        `samples` are the images that its edit may label for the first time.
+        `samples` are the images that the edit may label for the first time.
         """
-        with self._writing(expected) as (connection, state):
+        with self.writing() as (connection, state):
+            _check_expected(state, expected, {})
             edit = make(state, history.unused_class_id(connection))
-            change = store_edit(connection, state, edit, None)
+            change = store_edit(connection, state, edit, who)
             if edit.labels:
-                known = _labelled_samples(connection) | {each.id: each for each in samples}
-                entries = [_new_label(state, known[key], label) for key, label in edit.labels.items()]
-                history.add_entries(connection, change, entries)
+                sources = history.read_sources(connection) | {each.id: each.source for each in samples}
+                rows = [
+                    _row(
+                        state,
+                        Sample(key, sources[key]),
+                        CLEAR if label is None else LABEL,
+                        label or NONE_OF_THESE,
+                    )
+                    for key, label in edit.labels.items()
+                ]
+                history.add_labels(connection, change, rows)
             return change
 
-    def changes(self) -> list[Change]:
-        with self._database.reading() as connection:
-            return history.read_changes(connection)
+    def changes(self, before: int | None = None, count: int | None = None) -> list[Change]:
+        """Return the last `count` changes before the one with the id `before`, the oldest first."""
+        with self.file.reading() as connection:
+            return changes.read_changes(connection, before, count)
+
+    def change_with_key(self, key: str) -> Change | None:
+        with self.file.reading() as connection:
+            return changes.change_with_key(connection, key)
+
+    def first_labels(self, change_id: int, count: int) -> list[tuple[str, int | None]]:
+        """Return some images that a change was about, each with the class that it gave, if any."""
+        with self.file.reading() as connection:
+            return history.read_first_labels(connection, change_id, count)
 
     def records(self) -> list[LabelRecord]:
-        with self._database.reading() as connection:
+        with self.file.reading() as connection:
             return list(history.read_records(connection))
 
+    def state_at(self, stamp: str) -> State | None:
+        """Return the classes and labels of the state that had this stamp, if it is of this history."""
+        parts = _STAMP.fullmatch(stamp)
+        with self.file.reading() as connection:
+            if parts is None or changes.stamp(connection, int(parts[1])) != stamp:
+                return None
+            return replay(connection, int(parts[1]), State())
+
+    def past(self, image_ids: Collection[str]) -> dict[str, list[PastLabel]]:
+        """Return every label that each image was ever given, and each clearing, the oldest first."""
+        with self.file.reading() as connection:
+            return history.read_past(connection, image_ids)
+
+    def sources(self) -> dict[str, str]:
+        """Return the path that each image had when it was last labelled, skipped or cleared."""
+        with self.file.reading() as connection:
+            return history.read_sources(connection)
+
+    def former_names(self) -> dict[str, int]:
+        """Return every name that a class has had, with the id of the class that had it last."""
+        with self.file.reading() as connection:
+            return dict(connection.execute("SELECT name, id FROM classes ORDER BY change"))
+
+    def remember_guesses(self, guesses: Iterable[tuple[str, int]]) -> None:
+        """Note which classes the model gave to which images, in an export that may lose its marks."""
+        with self.file.writing() as connection:
+            connection.executemany("INSERT OR IGNORE INTO guesses (image, class) VALUES (?, ?)", guesses)
+
+    def guesses(self) -> list[tuple[str, int]]:
+        with self.file.reading() as connection:
+            return connection.execute("SELECT image, class FROM guesses").fetchall()
+
+    def setting(self, name: str) -> Any:
+        """Return a stored JSON value, or None."""
+        with self.file.reading() as connection:
+            return settings.read_setting(connection, name)
+
+    def set_setting(self, name: str, value: Any) -> None:
+        with self.file.writing() as connection:
+            settings.write_settings(connection, **{name: value})
+
     def _read(self, connection: Connection) -> State:
-        state = read_state(connection, self._known)
+        try:
+            state = read_state(connection, self._known)
+        except (KeyError, TypeError, ValueError) as error:
+            raise self.file.damaged("its history cannot be read") from error
         self._known = state  # Any committed state will do to start from, so threads may race here.
         return state
-
-    @contextmanager
-    def _writing(self, expected: Expected | None = None) -> Iterator[tuple[Connection, State]]:
-        with self._database.writing() as connection:
-            state = self._read(connection)
-            found = {image_id: state.label_of(image_id) for image_id in expected or ()}
-            if expected and found != expected:
-                raise ConflictError({key: label for key, label in found.items() if label != expected[key]})
-            yield connection, state
 
 
 def store_edit(connection: Connection, state: State, edit: Edit, who: str | None) -> Change:
     class_edits.check(state, edit)
-    change = history.add_change(connection, who, edit.summary)
+    change = changes.add_change(connection, who, edit.summary)
     history.add_classes(connection, change, edit.classes)
     return change
+
+
+def _check_expected(state: State, expected: Expected | None, wanted: Expected) -> None:
+    """A label that is already as wanted is no conflict."""
+    found = {
+        key: state.label_of(key)
+        for key, seen in (expected or {}).items()
+        if state.label_of(key) not in (seen, wanted.get(key, seen))
+    }
+    if found:
+        raise ConflictError(found)
 
 
 def _is_marked(state: State, sample: Sample) -> bool:
     return state.label_of(sample.id) is not None or sample.id in state.skipped
 
 
-def _entry(state: State, sample: Sample, action: str) -> Entry:
-    return Entry(sample.id, sample.source, action, AUDIT if sample.id in state.drawn else TEACH)
+def _is_news(state: State, image_id: str, class_id: int, purpose: str | None, repeats: bool) -> bool:
+    """Say whether a label tells something that the project does not know."""
+    differs = state.label_of(image_id) != class_id
+    if purpose == BULK:  # An audit's answer comes only from someone who looked.
+        return differs and image_id not in state.drawn and image_id not in state.audited
+    is_awaited = image_id in state.drawn and image_id not in state.audited
+    return differs or repeats or is_awaited or state.purposes.get(image_id) == BULK
 
 
-def _new_label(state: State, sample: Sample, class_id: int | None) -> Entry:
-    if class_id is None:
-        return _entry(state, sample, CLEAR)
-    return _entry(state, sample, LABEL)._replace(class_id=class_id)
-
-
-def _labelled_samples(connection: Connection) -> dict[str, Sample]:
-    """From the history, since the index may no longer hold them."""
-    rows = connection.execute("SELECT image, source FROM labels ORDER BY id")
-    return {image_id: Sample(image_id, os.fsdecode(source)) for image_id, source in rows}
+def _row(
+    state: State, sample: Sample, action: str, class_id: int = NONE_OF_THESE, purpose: str = TEACH
+) -> LabelRow:
+    return LabelRow(
+        sample.id, sample.source, action, AUDIT if sample.id in state.drawn else purpose, class_id
+    )
 
 
 def _store(
-    connection: Connection, who: str | None, verb: str, entries: list[Entry], details: str = ""
+    connection: Connection,
+    who: str | None,
+    verb: str,
+    rows: list[LabelRow],
+    details: str = "",
+    key: str | None = None,
+    origin: str = "",
 ) -> Change | None:
-    if not entries:
+    distinct = {row.image_id: row for row in rows}.values()
+    if not distinct:
         return None
-    change = history.add_change(connection, who, f"{verb} {counted(len(entries), 'image')}{details}")
-    history.add_entries(connection, change, entries)
+    summary = f"{verb} {counted(len(distinct), 'image')}{details}"
+    change = changes.add_change(connection, who, summary, key=key, origin=origin)
+    history.add_labels(connection, change, distinct)
     return change

@@ -1,27 +1,36 @@
 """The classes and labels of a project at one moment, replayed from the changes that stand."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from sqlite3 import Connection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ratta._base.errors import UsageError
 from ratta._inputs.classes.folder_names import NO_LABEL
 from ratta._inputs.classes.reader import Classes, name_key
+from ratta._ledger import rounds
+from ratta._ledger.changes import LATEST, first_of_chain, read_undos, stamp, undone_changes
 
 NONE_OF_THESE = 0
-"""In place of a class's id. Those start at 1."""
+"""Stands in place of a class's id. Those start at 1."""
 
 LABEL = "label"
 SKIP = "skip"
 CLEAR = "clear"
-TEACH = "teach"
-AUDIT = "audit"
 
-STANDS = "change NOT IN (SELECT undoes FROM changes WHERE undoes IS NOT NULL)"
-"""SQL: the row's change has not been undone."""
+TEACH = "teach"
+VERIFY = "verify"
+FIND = "find"
+AUDIT = "audit"
+BULK = "bulk"
+"""The purpose of a label that was given to an image which was never on the screen."""
+
+_IMAGE_ROWS = (
+    f"SELECT change, image, action, purpose, coalesce(class, {NONE_OF_THESE}) "
+    "FROM labels LEFT JOIN label_classes ON label = id"
+)
 
 
 class ProjectClass(NamedTuple):
@@ -37,17 +46,34 @@ class ProjectClass(NamedTuple):
 
 @dataclass(frozen=True)
 class State:
-    """Never changed once made, so threads may share one. Images are known by their ids."""
+    """A state is never changed once made, so threads may share one. Images are known by their ids."""
 
     revision: int = 0
     """The id of the latest change."""
+    stamp: str = ""
+    """Names the revision in a way that no other project, and no copy that went another way, shares."""
     every_class: Mapping[int, ProjectClass] = field(default_factory=dict)
-    """By id, with the removed ones."""
+    """The classes by id, with the removed ones."""
     taught: Mapping[str, int] = field(default_factory=dict)
-    """The id of each image's class."""
+    """The id of each image's class, for every label but an audit's."""
     audited: Mapping[str, int] = field(default_factory=dict)
     skipped: frozenset[str] = frozenset()
-    drawn: frozenset[str] = frozenset()
+    purposes: Mapping[str, str] = field(default_factory=dict)
+    """The purposes of the taught labels, where that is not `TEACH`."""
+    confirmed: frozenset[str] = frozenset()
+    """The images that a person has looked at and given the same label twice running."""
+    changed_at: Mapping[str, int] = field(default_factory=dict)
+    """The change that last labelled, skipped or cleared each image."""
+    audits: rounds.Audits = field(default_factory=rounds.Audits)
+
+    @property
+    def drawn(self) -> frozenset[str]:
+        return self.audits.drawn
+
+    @cached_property
+    def unchecked(self) -> frozenset[str]:
+        """The taught images that no person has looked at."""
+        return frozenset(key for key, purpose in self.purposes.items() if purpose == BULK)
 
     @cached_property
     def classes(self) -> tuple[ProjectClass, ...]:
@@ -64,14 +90,18 @@ class State:
 
     @cached_property
     def outputs(self) -> dict[int, int]:
-        """From the id of a class to its place among the outputs."""
+        """The place of each class among the outputs, by its id."""
         return {class_id: place for place, class_id in enumerate(self.output_ids)}
 
     def label_of(self, image_id: str) -> int | None:
         return self.taught.get(image_id, self.audited.get(image_id))
 
+    def heir(self, class_id: int) -> int | None:
+        """Return the class that labels with this id count for, after merges, or None if it is gone."""
+        return self._heirs.get(class_id)
+
     def find(self, name: str) -> int | None:
-        """The id of a class, or of *none of these*."""
+        """Return the id of a class, or of *none of these*."""
         return self._ids_by_name.get(name_key(name))
 
     def id_named(self, name: str) -> int:
@@ -91,6 +121,10 @@ class State:
         return class_list(self.classes)
 
     @cached_property
+    def _heirs(self) -> dict[int, int]:
+        return _heirs(self.every_class)
+
+    @cached_property
     def _ids_by_name(self) -> dict[str, int]:
         return dict(zip(map(name_key, self.output_names), self.output_ids, strict=True))
 
@@ -104,50 +138,98 @@ def class_list(classes: tuple[ProjectClass, ...]) -> Classes:
 
 
 def read_state(connection: Connection, known: State) -> State:
-    """`known` is an earlier state of the same file. If only labels have come since, only they are read."""
+    """Return the present state. Where `known` is an earlier one, only what has changed since is read."""
     (revision,) = connection.execute("SELECT max(id) FROM changes").fetchone()
-    drawn = frozenset(image for (image,) in connection.execute("SELECT image FROM draws"))
-    if (revision, drawn) == (known.revision, known.drawn):
-        return known
-    if revision < known.revision or _is_rewritten(connection, known.revision):
-        known = State(every_class=_read_classes(connection))
-    heirs = _heirs(known.every_class)
-    labels = {TEACH: dict(known.taught), AUDIT: dict(known.audited)}
-    skipped = set(known.skipped)
-    for image, action, purpose, class_id in connection.execute(
-        "SELECT image, action, purpose, coalesce(class, ?) FROM labels LEFT JOIN label_classes ON label = id "
-        f"WHERE change > ? AND {STANDS} ORDER BY change",
-        (NONE_OF_THESE, known.revision),
-    ):
-        labels[TEACH].pop(image, None)
-        labels[AUDIT].pop(image, None)
-        skipped.discard(image)
+    if stamp(connection, known.revision) != known.stamp:  # A backup has taken the file's place.
+        known = State()
+    state = known if revision == known.revision else replay(connection, revision, known)
+    audits = rounds.read(connection, known.audits)
+    return state if audits is state.audits else replace(state, audits=audits)
+
+
+def replay(connection: Connection, revision: int, known: State) -> State:
+    """Return the classes and labels as they were just after a change. `known` is an earlier state."""
+    undone = undone_changes(connection, revision)
+    touched = _images_touched(connection, known.revision)
+    if touched is None:
+        known = State(every_class=read_classes(connection, undone, revision))
+        rows = connection.execute(f"{_IMAGE_ROWS} WHERE +change <= ? ORDER BY id", (revision,))
+    else:
+        query = f"{_IMAGE_ROWS} WHERE image IN (SELECT value FROM json_each(?)) AND +change <= ? ORDER BY id"
+        rows = connection.execute(query, (json.dumps(list(touched)), revision))
+    classes = known.every_class
+    heirs = _heirs(classes)
+    last: dict[str, tuple[int, str, str, int | None]] = {}
+    confirmed = set(known.confirmed).difference(touched or ())
+    for change, image, action, purpose, class_id in rows:
+        # A label whose class was never added, as things stand, leaves the one before it in force.
+        if change in undone or (class_id != NONE_OF_THESE and class_id not in classes):
+            continue
+        label = heirs.get(class_id) if action == LABEL else None
+        if before := last.get(image):
+            is_repeat = label is not None and label == before[3] and BULK not in (purpose, before[2])
+            (confirmed.add if is_repeat else confirmed.discard)(image)
+        last[image] = (change, action, purpose, label)
+
+    maps = (known.taught, known.audited, known.purposes, known.changed_at)
+    taught, audited, purposes, changed_at = (_without(each, touched or ()) for each in maps)
+    skipped = set(known.skipped).difference(touched or ())
+    for image, (change, action, purpose, label) in last.items():
+        changed_at[image] = change
         if action == SKIP:
             skipped.add(image)
-        elif action == LABEL and class_id in heirs:
-            labels[purpose][image] = heirs[class_id]
-    return State(revision, known.every_class, labels[TEACH], labels[AUDIT], frozenset(skipped), drawn)
+        elif label is not None:
+            (audited if purpose == AUDIT else taught)[image] = label
+            if purpose not in (TEACH, AUDIT):
+                purposes[image] = purpose
+    return State(
+        revision=revision,
+        stamp=stamp(connection, revision) or "",
+        every_class=classes,
+        taught=taught,
+        audited=audited,
+        skipped=frozenset(skipped),
+        purposes=purposes,
+        confirmed=frozenset(confirmed),
+        changed_at=changed_at,
+    )
 
 
-def _is_rewritten(connection: Connection, since: int) -> bool:
-    """Whether earlier labels may now mean something else."""
-    query = "SELECT 1 FROM changes WHERE id > ? AND (undoes OR id IN (SELECT change FROM classes))"
-    return connection.execute(query, (since,)).fetchone() is not None
-
-
-def _read_classes(connection: Connection) -> dict[int, ProjectClass]:
+def read_classes(connection: Connection, undone: set[int], revision: int = LATEST) -> dict[int, ProjectClass]:
     rows = connection.execute(
-        "SELECT id, name, prompt, descriptions, removed, merged_into FROM classes "
-        f"WHERE {STANDS} ORDER BY change"
+        "SELECT change, id, name, prompt, descriptions, removed, merged_into FROM classes "
+        "WHERE change <= ? ORDER BY change, id",
+        (revision,),
     )
     return {
         class_id: ProjectClass(class_id, name, prompt, tuple(json.loads(texts)), bool(removed), merged_into)
-        for class_id, name, prompt, texts, removed, merged_into in rows
+        for change, class_id, name, prompt, texts, removed, merged_into in rows
+        if change not in undone
     }
 
 
+def _images_touched(connection: Connection, since: int) -> set[str] | None:
+    """Return the images that later changes were about, or None if any label may now mean something else."""
+    if not since:
+        return None
+    undos = read_undos(connection)
+    later = connection.execute("SELECT id FROM changes WHERE id > ?", (since,))
+    changes = (json.dumps([first_of_chain(change, undos) for (change,) in later]),)
+    among = "WHERE change IN (SELECT value FROM json_each(?))"
+    if connection.execute(f"SELECT 1 FROM classes {among}", changes).fetchone():
+        return None
+    return {image for (image,) in connection.execute(f"SELECT image FROM labels {among}", changes)}
+
+
+def _without(values: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
+    kept = dict(values)
+    for key in keys:
+        kept.pop(key, None)
+    return kept
+
+
 def _heirs(classes: Mapping[int, ProjectClass]) -> dict[int, int]:
-    """For each id whose labels count, the class that they count for."""
+    """Map each id whose labels count to the class that they count for."""
     heirs = {NONE_OF_THESE: NONE_OF_THESE}
     for class_id, heir in classes.items():
         while heir.merged_into is not None:
