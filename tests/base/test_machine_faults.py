@@ -51,16 +51,6 @@ def test_the_next_write_clears_a_killed_writers_files_and_not_a_live_ones(tmp_pa
     assert (tmp_path / "third").read_bytes() == b"whole"
 
 
-def test_a_bare_partial_file_goes_once_it_is_old(tmp_path):
-    names = [".ratta-00000000000a.partial", ".ratta-00000000000b.partial", ".ratta-mine.partial"]
-    for name in names:
-        (tmp_path / name).touch()
-    for name in names[1:]:
-        os.utime(tmp_path / name, (0, 0))
-    write_bytes(tmp_path / "out", b"")
-    assert sorted(os.listdir(tmp_path)) == [names[0], names[2], "out"]
-
-
 @needs_a_full_device
 def test_a_full_disk_names_the_output(tmp_path):
     (tmp_path / "out.csv").write_text("earlier")

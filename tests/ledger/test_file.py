@@ -15,13 +15,14 @@ from places import DATA
 
 from ratta import Project, RattaError
 from ratta._encoders.runtime import Runtime
-from ratta._ledger import database
+from ratta._ledger import schema
 from ratta._ledger.ledger import ConflictError
 
 # The writers are forked from one parent, so that Python starts once. Each change labels a pair of images.
 WRITERS = """
 import json, os, random, signal, sys, time
 from itertools import count, islice
+from ratta import Project
 from ratta._base.samples import Sample
 from ratta._encoders.runtime import Runtime
 
@@ -130,12 +131,13 @@ def test_upgrades_happen_together_or_not_at_all(released, monkeypatch):
     def add_table(connection):
         connection.execute("CREATE TABLE later (id)")
 
+    steps = schema.UPGRADES
     before = Path(released).read_bytes()
-    monkeypatch.setattr(database, "UPGRADES", [add_table, add_table])
+    monkeypatch.setattr(schema, "UPGRADES", [*steps, add_table, add_table])
     with pytest.raises(RattaError, match="already exists"):
         Project.open(released)
     assert Path(released).read_bytes() == before
-    monkeypatch.setattr(database, "UPGRADES", [add_table])
+    monkeypatch.setattr(schema, "UPGRADES", [*steps, add_table])
     assert Project.open(released).history() == Project.open(released).history() != []
     with closing(sqlite3.connect(released)) as connection:
-        assert connection.execute("PRAGMA user_version").fetchone() == (2,)
+        assert connection.execute("PRAGMA user_version").fetchone() == (3,)

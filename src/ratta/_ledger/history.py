@@ -8,8 +8,17 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from ratta._inputs.classes.folder_names import NO_LABEL
-from ratta._ledger.changes import Change, first_of_chain, read_undos, undone_changes
-from ratta._ledger.state import CLEAR, LABEL, NONE_OF_THESE, SKIP, ProjectClass, read_classes
+from ratta._ledger.changes import Change, first_of_chain, now, read_undos, undone_changes
+from ratta._ledger.state import (
+    CLEAR,
+    LABEL,
+    LABEL_ROWS,
+    NONE_OF_THESE,
+    OF_IMAGES,
+    SKIP,
+    ProjectClass,
+    read_classes,
+)
 
 __all__ = ["Change"]
 
@@ -69,6 +78,11 @@ def add_classes(connection: Connection, change: Change, classes: Iterable[Projec
         )
 
 
+def add_draws(connection: Connection, image_ids: Iterable[str]) -> None:
+    rows = [(image_id, now()) for image_id in image_ids]
+    connection.executemany("INSERT OR IGNORE INTO draws (image, time) VALUES (?, ?)", rows)
+
+
 def unused_class_id(connection: Connection) -> int:
     return connection.execute("SELECT max(id) + 1 FROM classes").fetchone()[0]
 
@@ -78,8 +92,8 @@ def read_records(connection: Connection) -> Iterator[LabelRecord]:
     renamings = sorted(_class_revisions(connection), reverse=True)
     names: dict[int, str] = {}
     rows = connection.execute(
-        "SELECT change, time, who, source, image, action, purpose, class FROM labels "
-        "JOIN changes ON changes.id = change LEFT JOIN label_classes ON label = labels.id ORDER BY labels.id"
+        f"SELECT change, time, who, source, image, action, purpose, class FROM {LABEL_ROWS} AS labels "
+        "JOIN changes ON changes.id = change ORDER BY labels.id"
     )
     for change, time, who, source, image_id, action, purpose, class_id in rows:
         if renamings and renamings[-1] <= change:
@@ -95,29 +109,26 @@ def read_past(connection: Connection, image_ids: Collection[str]) -> dict[str, l
     undone = undone_changes(connection)
     past: dict[str, list[PastLabel]] = {image_id: [] for image_id in image_ids}
     rows = connection.execute(
-        "SELECT image, change, action, coalesce(class, ?), origin FROM labels "
-        "JOIN changes ON changes.id = change LEFT JOIN label_classes ON label = labels.id "
-        "WHERE image IN (SELECT value FROM json_each(?)) AND action != ? ORDER BY labels.id",
-        (NONE_OF_THESE, json.dumps(list(past)), SKIP),
+        f"SELECT image, change, action, class, origin FROM {LABEL_ROWS} AS labels "
+        f"JOIN changes ON changes.id = change WHERE {OF_IMAGES} AND action != :skip ORDER BY labels.id",
+        {"images": json.dumps(list(past)), "skip": SKIP},
     )
     for image_id, change, action, class_id, origin in rows:
-        past[image_id].append(
-            PastLabel(change, None if action == CLEAR else class_id, origin, change in undone)
-        )
+        label = None if action == CLEAR else class_id
+        past.setdefault(image_id, []).append(PastLabel(change, label, origin, change in undone))
     return past
 
 
 def read_first_labels(connection: Connection, change_id: int, count: int) -> list[tuple[str, int | None]]:
     rows = connection.execute(
-        "SELECT image, action, coalesce(class, ?) FROM labels LEFT JOIN label_classes ON label = id "
-        "WHERE change = ? LIMIT ?",
-        (NONE_OF_THESE, first_of_chain(change_id, read_undos(connection)), count),
+        f"SELECT image, action, class FROM {LABEL_ROWS} WHERE change = ? LIMIT ?",
+        (first_of_chain(change_id, read_undos(connection)), count),
     )
     return [(image_id, class_id if action == LABEL else None) for image_id, action, class_id in rows]
 
 
 def read_sources(connection: Connection) -> dict[str, str]:
-    rows = connection.execute("SELECT image, source FROM labels ORDER BY id")
+    rows = connection.execute(f"SELECT image, source FROM {LABEL_ROWS} ORDER BY id")
     return {image_id: os.fsdecode(source) for image_id, source in rows}
 
 

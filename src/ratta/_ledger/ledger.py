@@ -9,7 +9,7 @@ from typing import Any
 from ratta._base.errors import RattaError, UsageError
 from ratta._base.samples import Sample
 from ratta._base.work import counted
-from ratta._ledger import changes, class_edits, history, rounds, settings, undoing
+from ratta._ledger import changes, class_edits, history, settings, undoing
 from ratta._ledger.changes import Change
 from ratta._ledger.class_edits import Edit
 from ratta._ledger.history import LabelRecord, LabelRow, PastLabel
@@ -54,6 +54,11 @@ class Ledger:
     def state(self) -> State:
         with self.file.reading() as connection:
             return self._read(connection)
+
+    @contextmanager
+    def reading(self) -> Iterator[tuple[Connection, State]]:
+        with self.file.reading() as connection:
+            yield connection, self._read(connection)
 
     @contextmanager
     def writing(self) -> Iterator[tuple[Connection, State]]:
@@ -105,7 +110,8 @@ class Ledger:
         with self.writing() as (connection, state):
             if earlier := changes.change_with_key(connection, key):
                 return earlier
-            rows = [_row(state, each, SKIP) for each in samples if not _is_marked(state, each)]
+            unsettled = (each for each in samples if not state.is_checked(each.id))
+            rows = [_row(state, each, SKIP) for each in unsettled if each.id not in state.skipped]
             return _store(connection, who, "skipped", rows, key=key)
 
     def clear(
@@ -128,7 +134,7 @@ class Ledger:
         """Remember some images as drawn. They are chosen under the lock, so none is taught in between."""
         with self.writing() as (connection, state):
             samples = choose(state)
-            rounds.add_draws(connection, (each.id for each in samples))
+            history.add_draws(connection, (each.id for each in samples))
             return samples
 
     def undo(self, change_id: int | None = None, who: str | None = None, *, key: str | None = None) -> Change:
@@ -238,10 +244,23 @@ class Ledger:
         with self.file.reading() as connection:
             return history.read_past(connection, image_ids)
 
-    def sources(self) -> dict[str, str]:
+    def labelled_sources(self) -> dict[str, str]:
         """Return the path that each image had when it was last labelled, skipped or cleared."""
         with self.file.reading() as connection:
             return history.read_sources(connection)
+
+    def aliases(self) -> dict[str, str | None]:
+        """Return the present id for each former one, or None for an id of format 1 that is not yet traced."""
+        with self.file.reading() as connection:
+            return dict(connection.execute("SELECT id, image FROM aliases"))
+
+    def set_aliases(self, present_ids: Mapping[str, str]) -> None:
+        """Move the labels of some ids to others, with those that had moved to them before."""
+        with self.file.writing() as connection:
+            earlier = connection.execute("SELECT id, image FROM aliases")
+            onward = {former: present_ids[image] for former, image in earlier if image in present_ids}
+            rows = {**onward, **present_ids}.items()
+            connection.executemany("REPLACE INTO aliases (id, image) VALUES (?, ?)", rows)
 
     def former_names(self) -> dict[str, int]:
         """Return every name that a class has had, with the id of the class that had it last."""
@@ -300,10 +319,10 @@ def _is_marked(state: State, sample: Sample) -> bool:
 def _is_news(state: State, image_id: str, class_id: int, purpose: str | None, repeats: bool) -> bool:
     """Say whether a label tells something that the project does not know."""
     differs = state.label_of(image_id) != class_id
-    if purpose == BULK:  # An audit's answer comes only from someone who looked.
-        return differs and image_id not in state.drawn and image_id not in state.audited
-    is_awaited = image_id in state.drawn and image_id not in state.audited
-    return differs or repeats or is_awaited or state.purposes.get(image_id) == BULK
+    is_checked = state.is_checked(image_id)
+    if purpose == BULK:  # Only someone who looked may answer an audit, or overrule someone who looked.
+        return differs and not is_checked and image_id not in state.drawn
+    return differs or repeats or not is_checked
 
 
 def _row(

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from sqlite3 import Connection
 
-from ratta._ledger import rounds
-
 FIRST_TABLES = (
     "settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     """changes (
@@ -51,9 +49,16 @@ def _to_format_2(connection: Connection) -> None:
         "CREATE INDEX labels_by_image ON labels (image)",
         "CREATE INDEX classes_by_change ON classes (change)",
         "CREATE TABLE guesses (image TEXT, class INTEGER, PRIMARY KEY (image, class)) WITHOUT ROWID",
+        # Format 1 knew an image by its bytes. A null `image` marks such an id that is not yet traced.
+        """CREATE TABLE aliases (
+            serial INTEGER PRIMARY KEY AUTOINCREMENT,
+            id TEXT UNIQUE NOT NULL,
+            image TEXT
+        )""",
+        "CREATE INDEX aliases_by_image ON aliases (image)",
+        "INSERT INTO aliases (id) SELECT image FROM labels UNION SELECT image FROM draws",
     ):
         connection.execute(statement)
-    rounds.upgrade(connection)
 
 
 UPGRADES: list[Callable[[Connection], None]] = [_to_format_2]

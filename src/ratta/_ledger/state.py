@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from ratta._base.errors import UsageError
 from ratta._inputs.classes.folder_names import NO_LABEL
 from ratta._inputs.classes.reader import Classes, name_key
-from ratta._ledger import rounds
 from ratta._ledger.changes import LATEST, first_of_chain, read_undos, stamp, undone_changes
 
 NONE_OF_THESE = 0
@@ -27,10 +26,17 @@ AUDIT = "audit"
 BULK = "bulk"
 """The purpose of a label that was given to an image which was never on the screen."""
 
-_IMAGE_ROWS = (
-    f"SELECT change, image, action, purpose, coalesce(class, {NONE_OF_THESE}) "
-    "FROM labels LEFT JOIN label_classes ON label = id"
-)
+LABEL_ROWS = """(
+    SELECT labels.id, change, coalesce(aliases.image, labels.image) AS image, labels.image AS stored_as,
+        source, action, purpose, coalesce(class, 0) AS class
+    FROM labels LEFT JOIN label_classes ON label = labels.id LEFT JOIN aliases ON aliases.id = labels.image
+)"""
+"""SQL: each label with its class, and with the id that its image has now."""
+OF_IMAGES = """stored_as IN (
+    SELECT value FROM json_each(:images)
+    UNION SELECT id FROM aliases WHERE image IN (SELECT value FROM json_each(:images))
+)"""
+"""SQL: the label was stored for one of `:images`, under any id that the image has had."""
 
 
 class ProjectClass(NamedTuple):
@@ -64,11 +70,15 @@ class State:
     """The images that a person has looked at and given the same label twice running."""
     changed_at: Mapping[str, int] = field(default_factory=dict)
     """The change that last labelled, skipped or cleared each image."""
-    audits: rounds.Audits = field(default_factory=rounds.Audits)
+    drawn: frozenset[str] = frozenset()
+    """The images whose labels are stored as audits."""
+    alias_serial: int | None = None
+    """It grows whenever an image's labels move to another id."""
 
-    @property
-    def drawn(self) -> frozenset[str]:
-        return self.audits.drawn
+    @cached_property
+    def waiting(self) -> frozenset[str]:
+        """The drawn images that have no checked label, the skipped ones included."""
+        return frozenset(key for key in self.drawn if not self.is_checked(key))
 
     @cached_property
     def unchecked(self) -> frozenset[str]:
@@ -95,6 +105,10 @@ class State:
 
     def label_of(self, image_id: str) -> int | None:
         return self.taught.get(image_id, self.audited.get(image_id))
+
+    def is_checked(self, image_id: str) -> bool:
+        """Say whether an image has a label from a person who looked at it."""
+        return self.label_of(image_id) is not None and self.purposes.get(image_id) != BULK
 
     def heir(self, class_id: int) -> int | None:
         """Return the class that labels with this id count for, after merges, or None if it is gone."""
@@ -140,11 +154,18 @@ def class_list(classes: tuple[ProjectClass, ...]) -> Classes:
 def read_state(connection: Connection, known: State) -> State:
     """Return the present state. Where `known` is an earlier one, only what has changed since is read."""
     (revision,) = connection.execute("SELECT max(id) FROM changes").fetchone()
-    if stamp(connection, known.revision) != known.stamp:  # A backup has taken the file's place.
+    (serial,) = connection.execute("SELECT max(serial) FROM aliases").fetchone()
+    # The stamp differs if a backup has taken the file's place.
+    if (stamp(connection, known.revision), serial) != (known.stamp, known.alias_serial):
         known = State()
+    rows = connection.execute(
+        "SELECT coalesce(aliases.image, draws.image) FROM draws LEFT JOIN aliases ON id = draws.image"
+    )
+    drawn = frozenset(image for (image,) in rows)
+    if (revision, drawn) == (known.revision, known.drawn):
+        return known
     state = known if revision == known.revision else replay(connection, revision, known)
-    audits = rounds.read(connection, known.audits)
-    return state if audits is state.audits else replace(state, audits=audits)
+    return replace(state, drawn=drawn, alias_serial=serial)
 
 
 def replay(connection: Connection, revision: int, known: State) -> State:
@@ -153,28 +174,34 @@ def replay(connection: Connection, revision: int, known: State) -> State:
     touched = _images_touched(connection, known.revision)
     if touched is None:
         known = State(every_class=read_classes(connection, undone, revision))
-        rows = connection.execute(f"{_IMAGE_ROWS} WHERE +change <= ? ORDER BY id", (revision,))
-    else:
-        query = f"{_IMAGE_ROWS} WHERE image IN (SELECT value FROM json_each(?)) AND +change <= ? ORDER BY id"
-        rows = connection.execute(query, (json.dumps(list(touched)), revision))
+    rows = connection.execute(
+        f"SELECT change, image, action, purpose, class FROM {LABEL_ROWS} "
+        f"WHERE +change <= :revision AND {'TRUE' if touched is None else OF_IMAGES} ORDER BY id",
+        {"revision": revision, "images": json.dumps(list(touched or ()))},
+    )
     classes = known.every_class
     heirs = _heirs(classes)
-    last: dict[str, tuple[int, str, str, int | None]] = {}
-    confirmed = set(known.confirmed).difference(touched or ())
+    maps = (known.taught, known.audited, known.purposes, known.changed_at)
+    taught, audited, purposes, changed_at = (_without(each, touched or ()) for each in maps)
+    skipped, confirmed = (set(each).difference(touched or ()) for each in (known.skipped, known.confirmed))
     for change, image, action, purpose, class_id in rows:
         # A label whose class was never added, as things stand, leaves the one before it in force.
         if change in undone or (class_id != NONE_OF_THESE and class_id not in classes):
             continue
         label = heirs.get(class_id) if action == LABEL else None
-        if before := last.get(image):
-            is_repeat = label is not None and label == before[3] and BULK not in (purpose, before[2])
-            (confirmed.add if is_repeat else confirmed.discard)(image)
-        last[image] = (change, action, purpose, label)
-
-    maps = (known.taught, known.audited, known.purposes, known.changed_at)
-    taught, audited, purposes, changed_at = (_without(each, touched or ()) for each in maps)
-    skipped = set(known.skipped).difference(touched or ())
-    for image, (change, action, purpose, label) in last.items():
+        if image in changed_at:
+            before = taught.get(image, audited.get(image))
+            was_checked = before is not None and purposes.get(image) != BULK
+            if action == SKIP and before is not None:  # A skip takes no label away.
+                if not was_checked:
+                    skipped.add(image)
+                continue
+            for each in (taught, audited, purposes):
+                each.pop(image, None)
+            skipped.discard(image)
+            confirmed.discard(image)
+            if was_checked and label == before and purpose != BULK:
+                confirmed.add(image)
         changed_at[image] = change
         if action == SKIP:
             skipped.add(image)
@@ -218,7 +245,7 @@ def _images_touched(connection: Connection, since: int) -> set[str] | None:
     among = "WHERE change IN (SELECT value FROM json_each(?))"
     if connection.execute(f"SELECT 1 FROM classes {among}", changes).fetchone():
         return None
-    return {image for (image,) in connection.execute(f"SELECT image FROM labels {among}", changes)}
+    return {image for (image,) in connection.execute(f"SELECT image FROM {LABEL_ROWS} {among}", changes)}
 
 
 def _without(values: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:

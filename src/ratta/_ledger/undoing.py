@@ -77,9 +77,7 @@ def _check_redo(connection: Connection, state: State, change_id: int, undone: se
     )
     added = _classes_added(connection, change_id)
     if any(state.heir(class_id) is None and class_id not in added for (class_id,) in given):
-        raise UsageError(
-            f"change {change_id} gave a class that the project no longer has; restore that first"
-        )
+        raise UsageError(f"change {change_id} gave a class that is gone; bring that back first")
 
 
 def _class_changes(connection: Connection) -> set[int]:

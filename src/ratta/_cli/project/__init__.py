@@ -1,10 +1,9 @@
 """`ratta project`."""
 
-import json
 import sys
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -12,7 +11,7 @@ from typer import Argument, Option
 import ratta
 from ratta._base.errors import UsageError
 from ratta._base.text import printable
-from ratta._base.work import counted, log
+from ratta._base.work import counted
 from ratta._cli import calls, options
 from ratta._cli.project import exporting, progress
 from ratta._cli.project.shared import Descriptions, File, Format, Images, Name, Prompt, Who, log_notes
@@ -21,8 +20,7 @@ from ratta._encoders.runtime import Runtime
 from ratta._inputs.settings import DEFAULT_TEMPLATE
 
 if TYPE_CHECKING:
-    from ratta._ledger.history import Change
-    from ratta._project.project import Project
+    from ratta._ledger.changes import Change
 
 app = new_app("Teach a classifier with a few labels, and measure how right it is.")
 class_app = new_app("Change a project's classes, keeping the labels.")
@@ -92,8 +90,14 @@ def undo(
     change: Annotated[int | None, Option(help="Its number in the history.  [default: the latest]")] = None,
     who: Who = None,
 ) -> None:
-    """Take back a change to the labels or the classes."""
+    """Take back a change to the labels or the classes, or an undo."""
     _report(ratta.Project.open(file, who=who).undo(change))
+
+
+@app.command()
+def redo(file: File, who: Who = None) -> None:
+    """Bring back the change that was undone last."""
+    _report(ratta.Project.open(file).ledger.redo(who))
 
 
 @app.command()
@@ -103,7 +107,8 @@ def history(
     output_format: Format = "table",
 ) -> None:
     """List what was changed, by whom and when."""
-    from ratta._ledger.history import Change, LabelRecord
+    from ratta._ledger.changes import Change
+    from ratta._ledger.history import LabelRecord
     from ratta._outputs.records import RECORD_WRITERS
 
     project = ratta.Project.open(file)
