@@ -59,14 +59,3 @@ def test_a_cap_that_is_no_number_is_named(cache, siglip, photos, monkeypatch):
     monkeypatch.setenv("RATTA_CACHE_MB", "2 GB")
     with pytest.raises(UsageError, match="RATTA_CACHE_MB must be a number"):
         Classifier("red,blue", model=siglip, backend="torch").predict(photos[0])
-
-
-def test_what_older_releases_left_is_removed(cache, siglip, photos):
-    older = [cache / "embeddings-1-0123abcd-bf16.sqlite", cache / "openvino/0123abcd-2024.6.0-text-float"]
-    others = [cache / "openvino/0123abcd-2999.1.0-text-float", cache / "openvino/notes"]
-    older[0].write_bytes(b"old")
-    for folder in (older[1], *others):
-        folder.mkdir(parents=True)
-    Classifier("red,blue", model=siglip, backend="openvino").predict(photos[0])
-    assert not any(path.exists() for path in older)
-    assert all(path.exists() for path in others)

@@ -84,9 +84,9 @@ def test_an_index_made_with_plain_gelu_opens_and_takes_only_such_vectors(stand_i
     Index.open(path, model=KEPT_PLAIN).add(tmp_path / "pile")
     assert len(Index.open(path)) == 2
     tiny.write_pictures(tmp_path / "more", 2, start=50)
-    for model in (None, SPELLED_OUT):
-        with pytest.raises(UsageError, match=f"built with plain GELU.*--model {KEPT_PLAIN}"):
-            Index.open(path, model=model).add(tmp_path / "more")
+    assert Index.open(path).encoder().identity.name == KEPT_PLAIN
+    with pytest.raises(UsageError, match=f"built with {KEPT_PLAIN}, not {SPELLED_OUT}"):
+        Index.open(path, model=SPELLED_OUT).add(tmp_path / "more")
 
 
 def test_an_index_made_with_quick_gelu_goes_on_working(stand_in, tmp_path):

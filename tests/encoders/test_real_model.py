@@ -1,11 +1,13 @@
 """The default model itself. Its tests share a file, and so a process, which converts it once."""
 
+import pytest
 from huggingface_hub import InferenceClient
 from web import running
 
 from ratta import Classifier
 from ratta._workflows.demo import lay_out
 
+pytestmark = pytest.mark.slow
 ZERO_SHOT = "/zero-shot-image-classification"
 
 

@@ -82,7 +82,7 @@ def test_damaged_facts_are_found_out_again(siglip, cache):
     expected = facts()
     (file,) = cache.glob("models/*.json")
     sound = json.loads(file.read_bytes())
-    for wrong in ([], None, {}, sound | {"identity": 1}, sound | {"logit_scale": 3}):
+    for wrong in ([], None, {}, [sound[0], 1], [sound[0], sound[1] | {"logit_scale": 3}]):
         file.write_text(json.dumps(wrong))
         assert facts() == expected
         assert json.loads(file.read_bytes()) == sound

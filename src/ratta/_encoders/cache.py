@@ -22,7 +22,6 @@ from ratta._encoders.identity import ModelIdentity
 
 # All models share a file, so that one transaction can drop the oldest entries of any of them.
 _FILE = "embeddings-3.sqlite"
-_FILES_OF_EARLIER_RELEASES = "embeddings-[12][-.]*sqlite*"
 _SCHEMA = """
     PRAGMA auto_vacuum = FULL;
     BEGIN IMMEDIATE;
@@ -55,15 +54,16 @@ _SIDE_FILES = ("-journal", "-wal", "-shm")
 
 class Entry(NamedTuple):
     vectors: np.ndarray
-    """[vectors, dim], float32."""
+    """The vectors [vectors, dim], in float32."""
     cut: bool = False
     """Whether a text was too long for the model."""
 
 
 class EmbeddingCache:
-    def __init__(self, model: ModelIdentity, precision: str) -> None:
+    def __init__(self, model: ModelIdentity, variant: str) -> None:
+        """`variant` names whatever else the vectors depend on."""
         self._path = cache_folder().absolute() / _FILE
-        self._model = repr((model.fingerprint, model.preprocessing, precision))
+        self._model = repr((model.fingerprint, model.preprocessing, variant))
         self._dimension = model.dimension
         self._warned = False
 
@@ -94,9 +94,6 @@ class EmbeddingCache:
             connection.executemany("INSERT OR REPLACE INTO embeddings VALUES (?, ?, ?, ?, ?)", rows)
             if _bytes_used(connection) > most_bytes:
                 _evict(connection, _SHARE_KEPT * most_bytes)
-        with suppress(OSError):
-            for file in self._path.parent.glob(_FILES_OF_EARLIER_RELEASES):
-                file.unlink()
 
     def _digest(self, kind: str, key: str) -> bytes:
         return hashlib.sha256(f"{self._model}\0{kind}\0{key}".encode()).digest()
@@ -130,7 +127,7 @@ def _is_damage(error: Exception, path: Path) -> bool:
 
 
 def _discard(path: Path) -> bool:
-    """The next use starts a new file."""
+    """Delete the cache, so that the next use starts a new file."""
     try:
         for ending in (*_SIDE_FILES, ""):
             path.with_name(path.name + ending).unlink(missing_ok=True)

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from ratta._base.errors import UsageError
+from ratta._encoders.remembered import remembered
 from ratta._encoders.runtime import Runtime
 from ratta._inputs.images.rendering import AUTOMATIC, Rendering, read_rendering
 
@@ -14,6 +15,7 @@ DEFAULT_MODEL = "google/siglip2-base-patch16-224"
 FINGERPRINT_DIGITS = 32
 _BLOCKS = 1024
 _BLOCK_BYTES = 4096
+_LARGEST_FILE_ALWAYS_READ = 2**22
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,14 @@ class ModelIdentity:
     name: str
     revision: str | None
     fingerprint: str
+    """For a transformers model, `sampled_digest` and then a hash of all its weights and its layout."""
     dimension: int
     preprocessing: Preprocessing
 
     def check_against(self, recorded: "ModelIdentity", owner: str) -> None:
-        if (self.fingerprint, self.preprocessing) != (recorded.fingerprint, recorded.preprocessing):
+        # An older record holds only the first part of a fingerprint.
+        has_same_weights = recorded.fingerprint in (self.fingerprint, self.fingerprint[:FINGERPRINT_DIGITS])
+        if not has_same_weights or self.preprocessing != recorded.preprocessing:
             cause = f"not {self.name}" if self.name != recorded.name else "whose files have changed since"
             raise UsageError(f"{owner} was built with {recorded.name}, {cause}")
 
@@ -60,7 +65,7 @@ class ModelIdentity:
 
 
 def parse_model(model: dict) -> ModelIdentity:
-    """The inverse of `to_json`, after a trip through JSON."""
+    """Invert `to_json`, after a trip through JSON."""
     steps = model["preprocessing"]
     shown = steps.get("rendering", {})
     rendering = read_rendering(shown.get("bands"), shown.get("range"))
@@ -69,8 +74,8 @@ def parse_model(model: dict) -> ModelIdentity:
     return replace(ModelIdentity(**model), preprocessing=preprocessing)
 
 
-def fingerprint(weight_files: Iterable[Path]) -> str:
-    """A hash of blocks spread over each file: all of a small one, and quick for a large one."""
+def sampled_digest(weight_files: Iterable[Path]) -> str:
+    """Hash blocks spread over each file. That can miss a change to small tensors, such as biases."""
     digest = hashlib.sha256()
     for path in sorted(weight_files):
         size = path.stat().st_size
@@ -80,3 +85,24 @@ def fingerprint(weight_files: Iterable[Path]) -> str:
                 file.seek(offset)
                 digest.update(file.read(_BLOCK_BYTES))
     return digest.hexdigest()[:FINGERPRINT_DIGITS]
+
+
+def whole_digest(files: Iterable[Path]) -> str:
+    """Hash every byte of the files. A large one is read again only when it has been touched."""
+    return digest_of(*(_file_digest(path) for path in sorted(files)))
+
+
+def digest_of(*facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:FINGERPRINT_DIGITS]
+
+
+def _file_digest(path: Path) -> str:
+    def read() -> str:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    found = path.stat()
+    if found.st_size <= _LARGEST_FILE_ALWAYS_READ:
+        return read()
+    state = digest_of(str(path.resolve()), found.st_size, found.st_ino, found.st_mtime_ns, found.st_ctime_ns)
+    return remembered(f"files/{state}", read)

@@ -27,10 +27,16 @@ def load_encoder(name: str | os.PathLike[str], runtime: Runtime, revision: str |
 def load_recorded(
     recorded: ModelIdentity, runtime: Runtime, owner: str, place: str | os.PathLike[str] | None = None
 ) -> Encoder:
-    """The model that `owner`, an index or a file, was built with. `place` is where it has moved to."""
+    """Load the model that `owner`, an index or a file, was built with. `place` is where it has moved to."""
     recorded.check_choices(runtime, owner)
     runtime = replace(runtime, rendering=recorded.preprocessing.rendering)
     encoder = load_encoder(place or recorded.name, runtime, None if place else recorded.revision)
+    if recorded.name.startswith(hub.OPEN_CLIP):
+        from ratta._encoders.models.open_clip_models import migrated
+
+        recorded = migrated(recorded, encoder.identity)
+        if not place and recorded.name != encoder.identity.name:
+            encoder = load_encoder(recorded.name, runtime)
     encoder.identity.check_against(recorded, owner)
     return encoder
 

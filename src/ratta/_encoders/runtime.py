@@ -29,7 +29,7 @@ class Runtime:
         return Runtime(backend=os.environ.get("RATTA_BACKEND")).backend or AUTO
 
     def over(self, other: "Runtime") -> "Runtime":
-        """With `other`'s choices where this one leaves them open."""
+        """Return this runtime, with `other`'s choices where this one leaves them open."""
         return Runtime(
             self.device or other.device, self.backend or other.backend, self.rendering.over(other.rendering)
         )

@@ -45,7 +45,7 @@ def narrow_arithmetic() -> set[str]:
         return set(_NARROW_ARITHMETIC).intersection(CPU_INFO.read_text().split())
     # A cache folder may be shared between machines.
     machine = hashlib.sha256(repr(tuple(platform.uname())).encode()).hexdigest()
-    return remembered(f"processors/{machine}", _ask_torch, lambda found: {*found["instructions"]})
+    return {*remembered(f"processors/{machine}", _ask_torch)["instructions"]}
 
 
 def _ask_torch() -> dict[str, list[str]]:

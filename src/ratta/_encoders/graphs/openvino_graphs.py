@@ -20,7 +20,7 @@ from ratta._base.scratch import scratch_in
 from ratta._core.arrays import Array
 from ratta._encoders.devices.hardware import model_threads, narrow_arithmetic
 from ratta._encoders.graphs.mapped_weights import MappedWeights
-from ratta._encoders.identity import fingerprint
+from ratta._encoders.identity import sampled_digest
 
 if TYPE_CHECKING:
     from torch import nn
@@ -144,7 +144,7 @@ def _read(core: Any, folder: Path, example: Array) -> tuple[Any, MappedWeights |
 
 def _seal(folder: Path, name: str, example: Array) -> bytes:
     """OpenVINO would run whatever weights it finds. They are sampled, as reading them all is slow."""
-    files = fingerprint([folder / "model.xml", folder / "model.bin"])
+    files = sampled_digest([folder / "model.xml", folder / "model.bin"])
     return os.fsencode(f"{name} {example.dtype} {example.shape} {files}")
 
 

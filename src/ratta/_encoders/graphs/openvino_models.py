@@ -15,7 +15,7 @@ from ratta._base.cache_folder import cache_folder
 from ratta._base.work import log
 from ratta._core.arrays import Array, unit
 from ratta._encoders.devices.hardware import CPU
-from ratta._encoders.encoder import Encoder, pixels_of
+from ratta._encoders.encoder import Embedded, Encoder, feature_layers, pixels_of
 from ratta._encoders.graphs.openvino_graphs import Graph, release, remove_older_graphs
 from ratta._encoders.models.checkpoint import Checkpoint
 from ratta._encoders.views.kinds import Views
@@ -32,7 +32,11 @@ class OpenVinoEncoder(Encoder):
     def __init__(self, checkpoint: Checkpoint, precision: str) -> None:
         self._checkpoint = checkpoint
         self.precision = precision
-        self.identity, self.logit_scale, self.logit_bias = checkpoint.facts(lambda: self._towers().facts())
+        self.identity, self.logit_scale, self.logit_bias, depth = checkpoint.facts(
+            lambda: self._towers().facts()
+        )
+        self.feature_layers = feature_layers(depth)
+        self.files_digest = checkpoint.key
         self.can_pool = self.logit_bias is not None
 
     def in_torch(self) -> "TransformersEncoder":
@@ -45,8 +49,15 @@ class OpenVinoEncoder(Encoder):
     def view_batch(self, views: Sequence[Image.Image]) -> Array:
         return unit(self._vision(pixels_of(views, self.identity.preprocessing))[0])
 
+    def feature_batch(self, views: Sequence[Image.Image]) -> Embedded:
+        embeddings, features, *_ = self._vision(pixels_of(views, self.identity.preprocessing))
+        return Embedded(unit(embeddings), features)
+
+    def token_batch(self, views: Sequence[Image.Image]) -> Array:
+        return self._vision(pixels_of(views, self.identity.preprocessing))[2]
+
     def pooled_batch(self, plain: Sequence[Image.Image], views: Views) -> Array:
-        _, tokens = self._vision(pixels_of(plain, self.identity.preprocessing))
+        *_, tokens = self._vision(pixels_of(plain, self.identity.preprocessing))
         return self._twin.pool_tokens(tokens, views)
 
     @cached_property

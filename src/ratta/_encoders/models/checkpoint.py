@@ -1,7 +1,5 @@
 """A transformers model's files, and what is known of it without loading it."""
 
-import hashlib
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,19 +7,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ratta._base.errors import RattaError, first_line
-from ratta._encoders.identity import ModelIdentity, fingerprint, parse_model
+from ratta._encoders.identity import ModelIdentity, digest_of, parse_model, sampled_digest, whole_digest
 from ratta._encoders.models import hub
 from ratta._encoders.remembered import remembered
 
-# How much of each fingerprint goes into the name under which a model's files are cached.
-_CONFIG_DIGITS = 12
-_WEIGHT_DIGITS = 20
+# All that decides a vector, apart from the weights.
+_SETTINGS_FILES = ("*config.json", "*token*", "vocab*", "merges.txt", "*.model")
 
 
 class Facts(NamedTuple):
     identity: ModelIdentity
     logit_scale: float
     logit_bias: float | None
+    depth: int
+    """The number of layers in the vision tower."""
 
 
 class Checkpoint:
@@ -30,29 +29,24 @@ class Checkpoint:
         self.folder = folder
         self.revision = revision
         with explaining(name):
-            self.fingerprint = fingerprint(hub.weight_files(folder))
-            configs = fingerprint(folder.glob("*config.json"))
-        self.key = configs[:_CONFIG_DIGITS] + self.fingerprint[:_WEIGHT_DIGITS]
+            self._weights = whole_digest(hub.weight_files(folder))
+            settings = {path for pattern in _SETTINGS_FILES for path in folder.glob(pattern)}
+            self.key = digest_of(self._weights, whole_digest(filter(Path.is_file, settings)))
+
+    def fingerprint(self, layout: object) -> str:
+        """`layout` holds the settings under which the same weights would give other vectors."""
+        return sampled_digest(hub.weight_files(self.folder)) + digest_of(self._weights, layout)
 
     def facts(self, from_model: Callable[[], Facts]) -> Facts:
         """`from_model` is called once for all runs."""
 
         def find_out() -> dict[str, Any]:
             found = from_model()
-            content = found._asdict() | {"identity": found.identity.to_json()}
-            return content | {"checksum": self._checksum(content)}
+            return found._asdict() | {"identity": found.identity.to_json()}
 
-        return remembered(f"models/{self.key}", find_out, self._parse)
-
-    def _parse(self, content: dict[str, Any]) -> Facts:
-        stated = {name: content[name] for name in Facts._fields}
-        if content["checksum"] != self._checksum(stated):
-            raise ValueError("the facts are damaged, or are another model's")
+        stated = remembered(f"models/{self.key}", find_out)
         identity = replace(parse_model(stated["identity"]), name=self.name, revision=self.revision)
-        return Facts(identity, stated["logit_scale"], stated["logit_bias"])
-
-    def _checksum(self, content: dict[str, Any]) -> str:
-        return hashlib.sha256(json.dumps([self.key, content], sort_keys=True).encode()).hexdigest()
+        return Facts(**stated | {"identity": identity})
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from ratta._core.arrays import Array
 from ratta._encoders.cache import EmbeddingCache
 from ratta._encoders.encoder import pixels_of
 from ratta._encoders.graphs.openvino_graphs import Graph, is_installed, release
-from ratta._encoders.identity import ModelIdentity, Preprocessing, fingerprint
+from ratta._encoders.identity import ModelIdentity, Preprocessing, whole_digest
 from ratta._encoders.views.kinds import plain_view
 from ratta._inputs.images.rendering import Rendering
 
@@ -44,7 +44,7 @@ class FirstStage:
         self._precision = "bf16" if precision == "bf16" else "fp32"
         self._in_torch = in_torch or not is_installed()
         self._preprocessing = Preprocessing(SIDE, None, Image.Resampling.BICUBIC, _MEAN, _STD, rendering)
-        self._key = fingerprint(self._folder / name for name in _FILES)
+        self._key = whole_digest(self._folder / name for name in _FILES)
         # An entry of the cache is one vector of any width, so the outputs are stored end to end.
         self.cache = EmbeddingCache(
             ModelIdentity(MODEL, None, self._key, 1, self._preprocessing), self._precision

@@ -27,7 +27,7 @@ _PLAIN = "gelu"
 
 
 class OpenClipEncoder(TorchEncoder):
-    """Named `open_clip:ARCHITECTURE/TAG`, `open_clip:hf-hub:OWNER/NAME` or `open_clip:local-dir:FOLDER`."""
+    """A model named `open_clip:ARCHITECTURE/TAG`, or with `hf-hub:NAME` or `local-dir:FOLDER`."""
 
     def __init__(self, name: str, device: str) -> None:
         super().__init__(device)
@@ -68,7 +68,7 @@ class OpenClipEncoder(TorchEncoder):
             fingerprint = _with_activation(fingerprint, _QUICK)
         elif kept_plain:
             fingerprint = _with_activation(fingerprint, _PLAIN)
-        self.identity = _Identity(name, None, fingerprint, dimension, preprocessing)
+        self.identity = ModelIdentity(name, None, fingerprint, dimension, preprocessing)
 
     @property
     def token_embedding(self) -> nn.Module:
@@ -89,24 +89,18 @@ class OpenClipEncoder(TorchEncoder):
         return self._model.encode_image(pixels)
 
 
-class _Identity(ModelIdentity):
-    """Stored files may record the fingerprint of the weights alone. Their name then tells the activation."""
-
-    def check_against(self, recorded: ModelIdentity, owner: str) -> None:
-        activation = _PLAIN if _defaults_to_plain(recorded.name) else _QUICK
-        completed = _with_activation(recorded.fingerprint, activation)
-        if self.fingerprint == completed:
-            recorded = replace(recorded, fingerprint=completed)
-        elif self.fingerprint == _with_activation(recorded.fingerprint, _QUICK):
-            raise UsageError(
-                f"{owner} was built with plain GELU, where {recorded.name} needs QuickGELU; build it again "
-                f"for better answers, or use it as it is with --model {recorded.name}{_PLAIN_SUFFIX}"
-            )
-        super().check_against(recorded, owner)
+def migrated(recorded: ModelIdentity, loaded: ModelIdentity) -> ModelIdentity:
+    """Return a record in today's form. An older one has the fingerprint of the weights alone."""
+    with_quick, with_plain = (_with_activation(recorded.fingerprint, each) for each in (_QUICK, _PLAIN))
+    if loaded.fingerprint not in (with_quick, with_plain):
+        return recorded
+    if _defaults_to_plain(recorded.name):
+        return replace(recorded, name=recorded.name + _PLAIN_SUFFIX, fingerprint=with_plain)
+    return replace(recorded, fingerprint=with_quick)
 
 
 def import_open_clip() -> Any:
-    """None if it is not installed."""
+    """Return the module, or None if it is not installed."""
     try:
         return importlib.import_module("open_clip")
     except Exception as error:  # A torchvision for another torch fails in many ways.
@@ -117,7 +111,7 @@ def import_open_clip() -> Any:
 
 
 def torchvision_fault() -> str | None:
-    """The cause and the cure, if torchvision is installed and cannot be imported."""
+    """Return the cause and the cure, if torchvision is installed and cannot be imported."""
     try:
         installed = version("torchvision")
         importlib.import_module("torchvision")

@@ -26,15 +26,15 @@ class TorchEncoder(Encoder):
 
     @abstractmethod
     def tokenize(self, texts: Sequence[str]) -> tuple[Tensor, list[bool]]:
-        """Token ids [texts, positions], and whether each text was cut."""
+        """Return the token ids [texts, positions], and whether each text was cut."""
 
     @abstractmethod
     def text_tower(self, tokens: Tensor) -> Tensor:
-        """[texts, positions] to [texts, dim], not yet normalised."""
+        """Embed tokens [texts, positions] as [texts, dim], not yet normalised."""
 
     @abstractmethod
     def vision_tower(self, pixels: Tensor) -> Tensor:
-        """[images, 3, size, size] to [images, dim], not yet normalised."""
+        """Embed pixels [images, 3, size, size] as [images, dim], not yet normalised."""
 
     @property
     @abstractmethod
@@ -45,7 +45,7 @@ class TorchEncoder(Encoder):
         return self
 
     def run_text(self, tokens: Tensor) -> Tensor:
-        """`text_tower` at this encoder's precision."""
+        """Do `text_tower` at this encoder's precision."""
         with self._narrow():
             return self.text_tower(tokens)
 
@@ -76,16 +76,19 @@ class TorchEncoder(Encoder):
         pixels = torch.cat([plain, crops(whole, preprocessing.size, views)])
         return np.concatenate([self._run(self.run_vision, batch) for batch in pixels.split(self.batch_size)])
 
-    @torch.no_grad()
     def _run(self, tower: Callable[[Tensor], Tensor], inputs: Tensor) -> Array:
-        return self._fitting.run(lambda some: normalize(tower(some).float(), dim=-1).cpu(), inputs).numpy()
+        return self._run_raw(lambda some: normalize(tower(some).float(), dim=-1), inputs)
+
+    @torch.no_grad()
+    def _run_raw(self, tower: Callable[[Tensor], Tensor], inputs: Tensor) -> Array:
+        return self._fitting.run(lambda some: tower(some).cpu(), inputs).numpy()
 
     def _narrow(self) -> torch.autocast:
         kind = torch.device(self.device).type
         return torch.autocast(kind, torch.float16, enabled=self.precision == "fp16")
 
     def _pixels(self, views: Sequence[Image.Image]) -> Tensor:
-        """`pixels_of`, on the device, so that a quarter as many bytes travel to it."""
+        """Do `pixels_of` on the device, so that a quarter as many bytes travel to it."""
         preprocessing = self.identity.preprocessing
         pixels = torch.from_numpy(np.stack([np.asarray(view) for view in views])).to(self.device)
         pixels = pixels.permute(0, 3, 1, 2).contiguous() / BRIGHTEST

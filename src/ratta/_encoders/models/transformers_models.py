@@ -3,20 +3,37 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import torch
 from huggingface_hub.utils import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
 from PIL import Image
 from torch import Tensor, nn
+from torch.nn.functional import layer_norm, normalize
 
 from ratta._core.arrays import Array
+from ratta._encoders.encoder import Embedded, feature_layers
 from ratta._encoders.identity import ModelIdentity, Preprocessing
 from ratta._encoders.models.checkpoint import Checkpoint, Facts, explaining
 from ratta._encoders.models.open_clip_models import torchvision_fault
 from ratta._encoders.models.torch_encoder import TorchEncoder
 from ratta._encoders.views.kinds import Views, window_overlaps
 from ratta._encoders.views.pooling import pool_windows
+
+# Settings that change a tower's vectors and not the shapes of its weights. Indexes record their hash.
+_LAYOUT = ("hidden_act", "layer_norm_eps", "num_attention_heads", "num_hidden_layers")
+
+
+class VisionOutputs(NamedTuple):
+    embeddings: Tensor
+    """The embeddings [images, dim], not yet normalised."""
+    features: Tensor
+    """The features of `Embedded`."""
+    patch_tokens: Tensor
+    """The tokens of `Encoder.patch_tokens`."""
+    last_tokens: Tensor
+    """The tokens [images, patches, width] that the head pools."""
 
 
 class Towers:
@@ -36,12 +53,12 @@ class Towers:
 
     @cached_property
     def vision(self) -> Any:
-        """transformers' whole model, but for the text tower."""
+        """The whole model of transformers, but for the text tower."""
         return self._model_without("text_model")
 
     @cached_property
     def text(self) -> Any:
-        """transformers' whole model, but for the vision tower."""
+        """The whole model of transformers, but for the vision tower."""
         return self._model_without("vision_model")
 
     def facts(self) -> Facts:
@@ -50,23 +67,37 @@ class Towers:
         is_clip = config.model_type == "clip"
         dimension = config.projection_dim if is_clip else config.vision_config.hidden_size
         preprocessing = _preprocessing(config, self._load("AutoImageProcessor"))
-        identity = ModelIdentity("", None, self._checkpoint.fingerprint, dimension, preprocessing)
-        return Facts(identity, float(model.logit_scale.exp()), None if is_clip else float(model.logit_bias))
+        towers = (config.vision_config, config.text_config)
+        layout = [getattr(tower, name) for tower in towers for name in _LAYOUT]
+        identity = ModelIdentity("", None, self._checkpoint.fingerprint(layout), dimension, preprocessing)
+        bias = None if is_clip else float(model.logit_bias)
+        return Facts(identity, float(model.logit_scale.exp()), bias, config.vision_config.num_hidden_layers)
 
     def read(self, tokens: Tensor) -> Tensor:
-        """[texts, positions] to [texts, dim]."""
+        """Embed tokens [texts, positions] as [texts, dim]."""
         return self.text.get_text_features(input_ids=tokens).pooler_output
 
     def see(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """[images, 3, size, size] to [images, dim], and to the tokens [images, patches, width]."""
+        """Return the `embeddings` and `last_tokens` of pixels [images, 3, size, size]."""
         result = self.vision.get_image_features(**self._vision_inputs(pixels))
         return result.pooler_output, result.last_hidden_state
+
+    def see_layers(self, pixels: Tensor) -> VisionOutputs:
+        result = self.vision.get_image_features(**self._vision_inputs(pixels), output_hidden_states=True)
+        vision = self.config.vision_config
+        first_patch = int(self.config.model_type == "clip")  # CLIP has a class token.
+        layers = [result.hidden_states[layer] for layer in feature_layers(vision.num_hidden_layers)]
+        patches = layer_norm(torch.stack(layers, 1)[:, :, first_patch:].float(), [vision.hidden_size])
+        features = torch.stack([patches.mean(2), patches.std(2)], 2)
+        return VisionOutputs(result.pooler_output, features, patches, result.last_hidden_state)
 
     @contextmanager
     def traceable(self, tower: Literal["vision", "text"]) -> Iterator[nn.Module]:
         """`see` or `read` as a module."""
         with hushed():
-            yield _Module(self.vision, self.see) if tower == "vision" else _Module(self.text, self.read)
+            yield (
+                _Module(self.vision, self.see_layers) if tower == "vision" else _Module(self.text, self.read)
+            )
 
     def _vision_inputs(self, pixels: Tensor) -> dict[str, Tensor]:
         if self.config.model_type != "siglip2":
@@ -119,14 +150,17 @@ class _Module(nn.Module):
         self.run = run
 
     def forward(self, inputs: Tensor) -> Any:
-        return self.run(inputs)
+        outputs = self.run(inputs)
+        return tuple(outputs) if isinstance(outputs, tuple) else outputs
 
 
 class TransformersEncoder(TorchEncoder):
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
         super().__init__(device)
         self.towers = Towers(checkpoint, device)
-        self.identity, self.logit_scale, self.logit_bias = checkpoint.facts(self.towers.facts)
+        self.identity, self.logit_scale, self.logit_bias, depth = checkpoint.facts(self.towers.facts)
+        self.feature_layers = feature_layers(depth)
+        self.files_digest = checkpoint.key
         self.can_pool = self.logit_bias is not None
 
     @property
@@ -155,6 +189,23 @@ class TransformersEncoder(TorchEncoder):
     def vision_tower(self, pixels: Tensor) -> Tensor:
         return self.towers.see(pixels)[0]
 
+    def feature_batch(self, views: Sequence[Image.Image]) -> Embedded:
+        def joined(pixels: Tensor) -> Tensor:
+            outputs = self._see_layers(pixels)
+            return torch.cat([normalize(outputs.embeddings.float()), outputs.features.flatten(1)], 1)
+
+        embeddings, features = np.hsplit(
+            self._run_raw(joined, self._pixels(views)), [self.identity.dimension]
+        )
+        return Embedded(embeddings, features.reshape(len(views), len(self.feature_layers), 2, -1))
+
+    def token_batch(self, views: Sequence[Image.Image]) -> Array:
+        return self._run_raw(lambda pixels: self._see_layers(pixels).patch_tokens, self._pixels(views))
+
+    def _see_layers(self, pixels: Tensor) -> VisionOutputs:
+        with self._narrow():
+            return self.towers.see_layers(pixels)
+
     def pooled_batch(self, plain: Sequence[Image.Image], views: Views) -> Array:
         def pooled(pixels: Tensor) -> Tensor:
             with self._narrow():
@@ -164,7 +215,7 @@ class TransformersEncoder(TorchEncoder):
         return self._run(pooled, self._pixels(plain))
 
     def pool_tokens(self, tokens: Array, views: Views) -> Array:
-        """`pooled_batch`, from the [images, patches, width] of a tower that ran elsewhere."""
+        """Do `pooled_batch`, from the [images, patches, width] of a tower that ran elsewhere."""
         return self._run(partial(self._pool, views=views), torch.from_numpy(tokens))
 
     def _pool(self, tokens: Tensor, views: Views) -> Tensor:
@@ -192,7 +243,7 @@ def _preprocessing(config: Any, processor: Any) -> Preprocessing:
 
 @contextmanager
 def hushed() -> Iterator[Any]:
-    """transformers, kept quiet: no user can act on its warnings about stock models."""
+    """Give transformers, kept quiet: no user can act on its warnings about stock models."""
     import transformers
 
     logging = transformers.utils.logging
