@@ -116,24 +116,24 @@ class Encoder(ABC):
         """Return the layer-normed tokens [images, layers, patches, width] of a square grid, row by row."""
         return np.concatenate([self.token_batch(batch) for batch in self._plain_batches(images)])
 
-    def cached(self, image_id: str | None, views: Views = PLAIN) -> Array | None:
+    def cached(self, checksum: str | None, views: Views = PLAIN) -> Array | None:
         """Return an image's embeddings [1 + views.count, dim], if an earlier run kept them."""
-        if not image_id:
+        if not checksum:
             return None
-        entry = self.cache.get(cache_kind(views), [image_id]).get(image_id)
+        entry = self.cache.get(cache_kind(views), [checksum]).get(checksum)
         if entry is None or len(entry.vectors) <= views.count:
             return None
         return entry.vectors[: 1 + views.count].copy()
 
     def embed_cached(self, pictures: Sequence[Picture], views: Views = PLAIN, keep: bool = True) -> Array:
         """Do `embed_images`, from the cache where it can be. With `keep`, the rest are added to it."""
-        known = {at: self.cached(picture.id, views) for at, picture in enumerate(pictures)}
+        known = {at: self.cached(picture.checksum, views) for at, picture in enumerate(pictures)}
         found = {at: vectors for at, vectors in known.items() if vectors is not None}
         if missing := [at for at in known if at not in found]:
             fresh = self.embed_images([pictures[at].image for at in missing], views)
             found |= zip(missing, fresh, strict=True)
         if missing and keep:
-            entries = {key: Entry(found[at]) for at in missing if (key := pictures[at].id)}
+            entries = {key: Entry(found[at]) for at in missing if (key := pictures[at].checksum)}
             self.cache.put(cache_kind(views), entries)
         return np.stack([found[at] for at in known])
 
@@ -142,18 +142,18 @@ class Encoder(ABC):
         if not self.feature_layers:
             nothing = np.empty((len(pictures), 0, 2, 0), np.float32)
             return Embedded(self.embed_cached(pictures, PLAIN, keep)[:, 0], nothing)
-        ids = [picture.id or "" for picture in pictures]
-        embeddings = self.cache.get(cache_kind(PLAIN), ids)
-        features = self.cache.get(_FEATURES, ids, width=1)
+        checksums = [picture.checksum or "" for picture in pictures]
+        embeddings = self.cache.get(cache_kind(PLAIN), checksums)
+        features = self.cache.get(_FEATURES, checksums, width=1)
         found = {
             at: (embeddings[key].vectors[0], features[key].vectors.reshape(len(self.feature_layers), 2, -1))
-            for at, key in enumerate(ids)
+            for at, key in enumerate(checksums)
             if key in embeddings and key in features
         }
         missing = [at for at in range(len(pictures)) if at not in found]
         batches = map(self.feature_batch, self._plain_batches([pictures[at].image for at in missing]))
         found |= zip(missing, (pair for batch in batches for pair in zip(*batch, strict=True)), strict=True)
-        if keep and (fresh := {ids[at]: found[at] for at in missing if ids[at]}):
+        if keep and (fresh := {checksums[at]: found[at] for at in missing if checksums[at]}):
             self.cache.put(cache_kind(PLAIN), {key: Entry(pair[0]) for key, pair in fresh.items()})
             self.cache.put(_FEATURES, {key: Entry(pair[1]) for key, pair in fresh.items()})
         return Embedded(*map(np.stack, zip(*(found[at] for at in range(len(pictures))), strict=True)))

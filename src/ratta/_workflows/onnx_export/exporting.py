@@ -1,18 +1,16 @@
 """Joining the resizing, the tower and a method's head, and writing them as one file."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 from onnx import helper
 from PIL.Image import Resampling
 
-from ratta import _methods
 from ratta._base.errors import UsageError
 from ratta._base.files import check_outputs, write_bytes
 from ratta._base.version import VERSION
-from ratta._base.work import log
 from ratta._classifier.choices import Choices
 from ratta._classifier.setup import Setup
 from ratta._encoders.devices.hardware import CPU
@@ -20,15 +18,10 @@ from ratta._encoders.identity import ModelIdentity, Preprocessing
 from ratta._encoders.models import hub
 from ratta._encoders.models.checkpoint import Checkpoint
 from ratta._encoders.models.transformers_models import Towers
-from ratta._methods.native import NativeTask, build_method
-from ratta._methods.plus import PoolState, names_of
-from ratta._methods.taught import TaughtState
-from ratta._methods.text_only import template_vectors, text_vectors
 from ratta._workflows.onnx_export import heads, resizing, tower
 from ratta._workflows.onnx_export.graph import Graph, Traced
 
-_CLASS_VECTORS = {"text": text_vectors, "zero-shot": template_vectors}
-_METHODS = ("ratta-plus", *_CLASS_VECTORS)
+_METHODS = ("ratta-plus", "text", "zero-shot")
 _BATCH = "batch"
 _CHANNELS = 3
 _SUMMARY = (
@@ -52,7 +45,7 @@ def export_onnx(setup: Setup, method: str, choices: Choices, path: Path) -> None
     check_outputs([path], folder.iterdir())
 
     graph = Graph()
-    answers = _answers(_vectors(graph, folder, identity), setup.task(choices.settings), method)
+    answers = heads.answers(_vectors(graph, folder, identity), setup, method)
     graph.output("probabilities", answers.probabilities, [_BATCH, len(setup.classes)])
     graph.output("label", answers.labels(choices.min_score), [_BATCH])
 
@@ -72,23 +65,6 @@ def _vectors(graph: Graph, folder: Path, identity: ModelIdentity) -> Traced:
     pixels = graph.named("pixels", pixels, [_BATCH, _CHANNELS, size, size])
     towers = Towers(Checkpoint(identity.name, folder, identity.revision), CPU)
     return heads.unit(tower.embedded(pixels, towers.vision, size))
-
-
-def _answers(vectors: Traced, task: NativeTask, method: str) -> heads.Answers:
-    """The method is built as for `classify`, and the head takes what it has prepared."""
-    built = build_method(_methods.maker(method), task)
-    if len(task.examples) and task.pile.searchable and not built.takes_examples:
-        raise UsageError("only the method ratta-plus uses examples")
-    for note in task.notes:
-        log.info("%s", note)
-    if method in _CLASS_VECTORS:
-        return heads.linear(vectors, task.logit_scale * _CLASS_VECTORS[method](task))
-    states = task.states.prepared.values()
-    (pool,) = (state.pool for state in states if isinstance(state, PoolState))
-    for state in states:
-        if isinstance(state, TaughtState):
-            return heads.taught(vectors, replace(state.survey, pool=pool), state.learner)
-    return heads.untaught(vectors, names_of(task), pool)
 
 
 def _metadata(setup: Setup, method: str, choices: Choices) -> dict[str, str]:
