@@ -1,10 +1,10 @@
 """The public `Project`: its ledger, its index, and the model that the two give."""
 
-import hashlib
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from sqlite3 import Connection
 from threading import Lock, RLock
@@ -24,10 +24,18 @@ from ratta._inputs.classes.reader import Classes, ClassesInput, read_classes
 from ratta._inputs.files.folders import PathInput
 from ratta._inputs.settings import DEFAULT_TEMPLATE
 from ratta._ledger import class_edits
-from ratta._ledger.database import Database, check_new
-from ratta._ledger.history import Change, LabelRecord
+from ratta._ledger.changes import Change
+from ratta._ledger.history import LabelRecord
 from ratta._ledger.ledger import Ledger, store_edit
-from ratta._ledger.settings import ProjectSettings, find_index, index_places, read_settings, write_settings
+from ratta._ledger.project_file import ProjectFile, check_new
+from ratta._ledger.settings import (
+    ProjectSettings,
+    find_index,
+    index_places,
+    project_key,
+    read_settings,
+    write_settings,
+)
 from ratta._ledger.state import State, class_list
 from ratta._model.examples import Examples
 from ratta._model.features import ArchiveFeatures
@@ -44,9 +52,6 @@ if TYPE_CHECKING:
     from ratta._classifier.classifier import Classifier
 
 
-_KEY_DIGITS = 16
-
-
 class Project:
     """One file of classes and labels for the images of an index. Get one from `create` or `open`.
 
@@ -61,14 +66,12 @@ class Project:
         self, path: PathInput, runtime: Runtime, model: PathInput | None = None, who: str | None = None
     ) -> None:
         """`model` says where the model's folder has moved. The index is opened when it is first needed."""
-        self._database = Database.open(Path(path).expanduser())
-        self.path = self._database.path.resolve()
-        self.ledger = Ledger(self._database)
-        with self._database.reading() as connection:
+        self._file = ProjectFile.open(Path(path).expanduser())
+        self.path = self._file.path.resolve()
+        self.ledger = Ledger(self._file)
+        with self._file.reading() as connection:
             self._settings = read_settings(connection)
         self.templates = self._settings.templates
-        self.key = hashlib.sha256(f"{self._settings.salt}".encode()).hexdigest()[:_KEY_DIGITS]
-        """Tells this project from any other, wherever it is moved."""
         self._who = who
         self._runtime = runtime
         self._model_place = model
@@ -106,7 +109,7 @@ class Project:
             store_edit(connection, State(), edit, who)
             text_weights.write(connection, text_weights.key_of(index, classes, settings.templates), names)
 
-        Database.create(path, fill)
+        ProjectFile.create(path, fill)
         project = cls(path, index.runtime, index.model_place, who)
         project._index = index  # Its model is loaded already.
         return project
@@ -126,6 +129,11 @@ class Project:
 
     def __repr__(self) -> str:
         return f"Project({str(self.path)!r})"
+
+    @cached_property
+    def key(self) -> str:
+        """It tells this project from any other, and from a copy, wherever it is moved."""
+        return project_key(self._file)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -162,6 +170,10 @@ class Project:
         """Take back the latest change that stands, or the one with this id."""
         return self.ledger.undo(change, self._who)
 
+    def redo(self) -> Change:
+        """Bring back the change that was undone last."""
+        return self.ledger.redo(self._who)
+
     def status(self, *, margin: float = USUAL_MARGIN) -> Status:
         """`margin` is how near its estimate both bounds of the accuracy should be, in points."""
         return status_of(self.snapshot(), margin)
@@ -171,14 +183,14 @@ class Project:
         return self.snapshot().answers(scores)
 
     def classifier(self, *, top_k: int = 5, min_score: float = 0) -> "Classifier":
-        """For new images, with the classes and labels as they are now. It loads the model."""
+        """Return a classifier for new images, with the classes and labels as they are now."""
         from ratta._classifier.choices import Choices
         from ratta._project.setup import ProjectClassifier
 
         return ProjectClassifier(self, Choices(top_k=top_k, min_score=min_score))
 
     def changes(self) -> list[Change]:
-        """The oldest first."""
+        """Return every change, the oldest first."""
         return self.ledger.changes()
 
     def history(self) -> list[LabelRecord]:
@@ -186,27 +198,31 @@ class Project:
         return self.ledger.records()
 
     def add_class(self, name: str, *, prompt: str | None = None, descriptions: Sequence[str] = ()) -> Change:
-        """`prompt` is what the model reads in place of the name."""
-        return self._embedded(self.ledger.add_class(name, prompt, descriptions, self._who))
+        """Add a class. `prompt` is what the model reads in place of the name."""
+        return self._edit(lambda _, new_id: class_edits.add(new_id, name, prompt, descriptions))
 
     def rename_class(self, name: str, new_name: str, *, prompt: str | None = None) -> Change:
-        """It keeps its labels and, unless another is given, its prompt."""
-        return self._embedded(self.ledger.rename_class(self._id(name), new_name, prompt, self._who))
+        """The class keeps its labels and, unless another is given, its prompt."""
+        return self._edit(lambda state, _: class_edits.rename(state, state.id_named(name), new_name, prompt))
 
     def describe_class(
         self, name: str, descriptions: Sequence[str] | None = None, *, prompt: str | None = None
     ) -> Change:
-        """Replace its descriptions, its prompt, or both."""
-        return self._embedded(self.ledger.describe_class(self._id(name), descriptions, prompt, self._who))
+        """Replace a class's descriptions, its prompt, or both."""
+        return self._edit(
+            lambda state, _: class_edits.describe(state, state.id_named(name), descriptions, prompt)
+        )
 
     def merge_classes(self, names: str | Sequence[str], *, into: str) -> Change:
-        """`into` takes the others' labels, prompts and descriptions."""
-        class_ids = [self._id(name) for name in ([names] if isinstance(names, str) else names)]
-        return self._embedded(self.ledger.merge_classes(class_ids, self._id(into), self._who))
+        """The class `into` takes the others' labels, prompts and descriptions."""
+        going = [names] if isinstance(names, str) else names
+        return self._edit(
+            lambda state, _: class_edits.merge(state, list(map(state.id_named, going)), state.id_named(into))
+        )
 
     def remove_class(self, name: str) -> Change:
-        """Its images are unlabelled again. Their labels stay in the history, and `undo` restores them."""
-        return self._embedded(self.ledger.remove_class(self._id(name), self._who))
+        """The class's images are unlabelled again. `undo` restores their labels."""
+        return self._edit(lambda state, _: class_edits.remove(state, state.id_named(name)))
 
     @property
     def index(self) -> Index:
@@ -221,7 +237,7 @@ class Project:
         index = opened(index, Runtime())
         with self._model_lock:
             self._names(index, self.ledger.state())
-        with self._index_lock, self._database.writing() as connection:
+        with self._index_lock, self._file.writing() as connection:
             write_settings(connection, index=index_places(index.path, self.path))
             self._index = index
             self._view = None
@@ -278,7 +294,7 @@ class Project:
         return [Question(sample.source, sample.id, None, None, AUDIT_REASON) for sample in drawn]
 
     def embed_texts(self) -> None:
-        """After a change to the classes, so that later work need not load the model."""
+        """Embed the texts of changed classes now, so that later work need not load the model."""
         try:
             with self._model_lock:
                 self._names(self.index, self.ledger.state())
@@ -286,17 +302,15 @@ class Project:
             log.warning("The change is stored, but the model could not yet read its texts: %s", error)
 
     def files(self) -> Iterator[Path]:
-        """Those of the project and of its index, which no output may replace."""
+        """Give the files of the project and of its index, which no output may replace."""
         yield self.path
         yield from self.index.files()
-
-    def _id(self, name: str) -> int:
-        return self.ledger.state().id_named(name)
 
     def _samples(self, images: PathInput | Iterable[PathInput]) -> list[Sample]:
         return self.samples([images] if isinstance(images, str | os.PathLike) else images)
 
-    def _embedded(self, change: Change) -> Change:
+    def _edit(self, make: Callable[[State, int], class_edits.Edit]) -> Change:
+        change = self.ledger.edit_classes(make, who=self._who)
         self.embed_texts()
         return change
 
@@ -324,11 +338,11 @@ class Project:
 
     def _names(self, index: Index, state: State) -> Names:
         key = text_weights.key_of(index, state.class_list(), self.templates)
-        with self._database.reading() as connection:
+        with self._file.reading() as connection:
             names = text_weights.read(connection, key)
         if names is None:
             names = text_weights.embed(index, state.class_list(), self.templates)
-            with self._database.writing() as connection:
+            with self._file.writing() as connection:
                 text_weights.write(connection, key, names)
         return names
 
