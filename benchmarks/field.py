@@ -1,8 +1,8 @@
 """The field archives as arrays.
 
-Each is a folder with `classes.txt`, `template.txt` and `truth.csv`, whose columns are `image`, `label` (several
-classes are joined by `;`), `site` and `group`. Its `vectors.npz` and `names.npz` are made on first use. A
-`vectors.npz` that holds only the first rows gives an archive of that size.
+Each is a folder with `classes.txt`, `template.txt` and `truth.csv`, whose columns are `image`, `label` (a
+set of classes is joined by `;`), `site` and `group`. Its `vectors.npz` and `names.npz` are made on first
+use. A `vectors.npz` that holds only the first rows gives an archive of that size.
 """
 
 import csv
