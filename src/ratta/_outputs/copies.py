@@ -1,27 +1,55 @@
 """Writing an image's copy, so that a stop leaves no half of one."""
 
+import errno
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 
-from ratta._base.files import write_bytes
+from ratta._base.errors import NO_ROOM
+from ratta._base.files import write_bytes, writing_to
 from ratta._base.parts import WHOLE, split_name
 from ratta._base.scratch import scratch_in
 from ratta._inputs.images import part_images
 from ratta._inputs.images.pictures import Picture
 from ratta._inputs.images.rendering import Rendering
 
+BROWSER_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp"})
+_OTHER_JPEG_SUFFIXES = (".jpe", ".jfif")
+
 
 def write_copy(image: str, image_id: str, target: Path, rendering: Rendering) -> None:
-    """A whole file is copied as it is, and a part becomes a PNG."""
-    if split_name(image)[1] != WHOLE:
-        write_bytes(target, part_images.part_image(Picture(image, rendering).image, image_id))
+    """Copy a file as it is. A part becomes a PNG, as does a file whose `target` is named as one."""
+    if is_converted(image, target.suffix):
+        write_bytes(target, as_png(image, image_id, rendering))
         return
-    with scratch_in(target.parent) as scratch:
+    with writing_to(target), scratch_in(target.parent) as scratch:
         Path(shutil.copy2(image, scratch / "partial")).rename(target)
 
 
+def is_disk_fault(error: Exception) -> bool:
+    """A full or read-only disk would fail every later file too."""
+    return isinstance(error, OSError) and error.errno in (*NO_ROOM, errno.EROFS)
+
+
+def as_png(image: str, image_id: str, rendering: Rendering) -> bytes:
+    return part_images.part_image(Picture(image, rendering).image, image_id)
+
+
+def readable_suffix(image: str, readable: Collection[str]) -> str:
+    """Return the suffix of a copy for a tool that reads only some formats. Any other becomes a PNG."""
+    suffix = copy_name(image).suffix.lower()
+    if suffix in readable:
+        return suffix
+    return ".jpg" if suffix in _OTHER_JPEG_SUFFIXES else part_images.SUFFIX
+
+
+def is_converted(image: str, suffix: str) -> bool:
+    """Say whether a copy with this suffix holds other bytes than the image's file."""
+    return split_name(image)[1] != WHOLE or suffix == part_images.SUFFIX != Path(image).suffix.lower()
+
+
 def copy_name(image: str) -> Path:
-    """The file's own, or one that also says the part, such as `map_x0_y512_w512_h512.png`."""
+    """Return the file's own name, or one that also says the part, such as `map_x0_y512_w512_h512.png`."""
     path, part = split_name(image)
     if part == WHOLE:
         return Path(Path(path).name)

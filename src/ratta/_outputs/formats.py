@@ -53,7 +53,7 @@ class Layout(NamedTuple):
 
 
 def format_of(path: Path | None, kind: str | None) -> str:
-    """The format that was asked for, or else the one that the file's name promises."""
+    """Return the format that was asked for, or else the one that the file's name promises."""
     if path is None:
         if kind == "xlsx":
             raise UsageError("a workbook needs a file: give -o, with a name that ends in .xlsx")
@@ -67,7 +67,7 @@ def format_of(path: Path | None, kind: str | None) -> str:
 
 @contextmanager
 def prediction_writer(path: Path | None, kind: str, layout: Layout) -> Iterator[Writer]:
-    """Writes to stdout, or to a file that is replaced only if the block ends well."""
+    """Yield a writer to stdout, or to a file that is replaced only if the block ends well."""
     if path and kind == "xlsx":
         columns = layout.columns
         rows: list[list[object]] = []
@@ -144,7 +144,7 @@ def _row(prediction: Prediction, columns: Sequence[str]) -> list[object]:
 
 
 def write_records(path: Path, records: Iterable[Record]) -> None:
-    """As CSV or a workbook if the suffix says so, or else as JSON Lines."""
+    """Write CSV or a workbook if the suffix says so, or else JSON Lines."""
     suffix = path.suffix.lower()
     if suffix not in (".csv", WORKBOOK):
         with replace_on_success(path) as file:
@@ -154,7 +154,7 @@ def write_records(path: Path, records: Iterable[Record]) -> None:
     first = next(remaining, {})
     rows = (list(record.values()) for record in chain([first], remaining) if record)
     if suffix == WORKBOOK:
-        _write_sheet(path, list(first), list(rows))
+        _write_sheet(path, list(first), rows)
         return
     with replace_on_success(path) as file:
         table = csv.writer(file)
@@ -162,7 +162,7 @@ def write_records(path: Path, records: Iterable[Record]) -> None:
         table.writerows(map(_guarded, row) for row in rows)
 
 
-def _write_sheet(path: Path, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+def _write_sheet(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     # openpyxl is slow to import.
     from ratta._outputs.spreadsheet import Sheet, write_workbook
 

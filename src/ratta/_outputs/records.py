@@ -3,8 +3,10 @@
 import csv
 import io
 import json
-import re
-from collections.abc import Iterable, Mapping, Sequence
+import shutil
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from tempfile import SpooledTemporaryFile
 from typing import TextIO
 
 from ratta._base.text import printable
@@ -13,8 +15,7 @@ from ratta._inputs.tables.csv_files import as_text
 Record = Mapping[str, object]
 DECIMALS = 6
 _BYTE_ORDER_MARK = "\ufeff"
-# Controls, the bytes of a name that is not UTF-8, and the two code points that XML forbids.
-_ILLEGIBLE = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+_BYTES_HELD = 32_000_000
 
 
 def write_table(file: TextIO, columns: Sequence[str], records: Iterable[Record]) -> None:
@@ -29,19 +30,31 @@ def write_jsonl(file: TextIO, columns: Sequence[str], records: Iterable[Record])
         print(json.dumps({name: record[name] for name in columns}), file=file)
 
 
-def write_csv(file: TextIO, columns: Sequence[str], records: Iterable[Record]) -> None:
-    rows = csv.writer(file)
-    rows.writerow(columns)
+def write_json_items(file: TextIO, opening: str, items: Iterable[str], closing: str) -> None:
+    """Write a JSON array or object whose items are too many to hold."""
+    file.write(opening)
+    file.writelines((",\n" if place else "\n") + item for place, item in enumerate(items))
+    file.write(f"\n{closing}\n")
+
+
+def write_csv(file: TextIO, columns: Sequence[str], records: Iterable[Record], separator: str = ",") -> None:
+    rows = csv.writer(file, delimiter=separator)
+    rows.writerow(map(csv_cell, columns))
     rows.writerows([csv_cell(record[name]) for name in columns] for record in records)
 
 
-def write_sheet(file: TextIO, columns: Sequence[str], records: Iterable[Record]) -> None:
-    """CSV for a spreadsheet. Excel needs a mark to read UTF-8. ASCII has none, as it trips programs."""
-    sheet = io.StringIO()
-    write_csv(sheet, columns, records)
-    text = sheet.getvalue()
-    needs_mark = not text.isascii() and (file.encoding or "").lower() == "utf-8"
-    file.write(_BYTE_ORDER_MARK + text if needs_mark else text)
+def write_sheet(
+    file: TextIO, columns: Sequence[str], records: Iterable[Record], separator: str = ","
+) -> None:
+    """Write CSV for a spreadsheet. Excel needs a mark to read UTF-8. ASCII has none, as it trips programs."""
+    with SpooledTemporaryFile(_BYTES_HELD) as spool:
+        sheet = io.TextIOWrapper(spool, "utf-8", "surrogateescape", newline="")
+        write_csv(sheet, columns, records, separator)
+        sheet.seek(0)
+        if not all(map(str.isascii, sheet)) and (file.encoding or "").lower() == "utf-8":
+            file.write(_BYTE_ORDER_MARK)
+        sheet.seek(0)
+        shutil.copyfileobj(sheet, file)
 
 
 def write_excel_csv(file: TextIO, columns: Sequence[str], records: Iterable[Record]) -> None:
@@ -49,9 +62,19 @@ def write_excel_csv(file: TextIO, columns: Sequence[str], records: Iterable[Reco
     write_csv(file, columns, records)
 
 
-RECORD_WRITERS = {"table": write_table, "jsonl": write_jsonl, "csv": write_csv, "csv-excel": write_excel_csv}
-SHEET_WRITERS = {"csv": write_sheet, "csv-excel": write_excel_csv}
-"""For the CSV that a person fills in or corrects."""
+Writers = dict[str, Callable[[TextIO, Sequence[str], Iterable[Record]], None]]
+RECORD_WRITERS: Writers = {
+    "table": write_table,
+    "jsonl": write_jsonl,
+    "csv": write_csv,
+    "csv-excel": write_excel_csv,
+}
+SHEET_WRITERS: Writers = {
+    "csv": write_sheet,
+    "csv-excel": write_excel_csv,
+    "tsv": partial(write_sheet, separator="\t"),
+}
+"""These write the tables that a person fills in or corrects."""
 
 
 def mark_for_excel(file: TextIO) -> None:
@@ -59,11 +82,6 @@ def mark_for_excel(file: TextIO) -> None:
     if isinstance(file, io.TextIOWrapper):
         file.reconfigure(encoding="utf-8", errors="surrogateescape", newline="")
     file.write(_BYTE_ORDER_MARK)
-
-
-def legible(text: str) -> str:
-    """Text that XML and UTF-8 can hold, with an escape in place of each character that they cannot."""
-    return _ILLEGIBLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def _shown(value: object) -> str:

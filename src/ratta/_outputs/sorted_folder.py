@@ -18,12 +18,12 @@ RECORD = ".ratta-sorted"
 
 
 def digest(path: Path) -> str:
-    """An image's id, for a file of any size or kind."""
+    """Return the SHA-256 of a file of any size or kind."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-class Record:
+class Placements:
     """The files that ratta placed. One that a person has since moved, renamed or changed is that person's."""
 
     def __init__(self, root: Path) -> None:
@@ -38,7 +38,7 @@ class Record:
                         self._marks[name] = mark
 
     def folders(self) -> set[Path]:
-        """With those of classes that have since been renamed or dropped."""
+        """Return the class folders, with those of classes that have since been renamed or dropped."""
         names = {name.partition("/")[0] for name, mark in self._marks.items() if mark}
         return {path for path in self._root.glob("*") if path.name in names}
 
@@ -82,7 +82,7 @@ class Copies:
         for folder in filter(Path.is_dir, folders):
             facts = folder.stat()
             distinct.setdefault((facts.st_dev, facts.st_ino) if facts.st_ino else folder, folder)
-        self._files = [path for folder in distinct.values() for path in _files_in(folder)]
+        self._files = [path for folder in distinct.values() for path in visible_files(folder)]
         self._unread: dict[int, list[Path]] = defaultdict(list)
         for path in self._files:
             self._unread[path.stat().st_size].append(path)
@@ -96,7 +96,7 @@ class Copies:
         return self._by_digest[image_id]
 
     def of_part(self, image_id: str) -> list[Path]:
-        """As `of_file`."""
+        """The caller brings this list up to date too."""
         return self._by_part[image_id]
 
     @cached_property
@@ -107,7 +107,8 @@ class Copies:
         return found
 
 
-def _files_in(folder: Path) -> list[Path]:
+def visible_files(folder: Path) -> list[Path]:
+    """List the files at any depth, but none that is hidden or lies in a hidden folder."""
     paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
     visible = (path for path in paths if not any(map(is_hidden, path.relative_to(folder).parts)))
     return sorted(filter(os.path.isfile, visible))

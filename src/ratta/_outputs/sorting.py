@@ -12,13 +12,14 @@ from ratta._base.errors import ImageError, RattaError, UsageError, first_line
 from ratta._base.parts import WHOLE, part_id, split_name
 from ratta._base.prediction import Prediction
 from ratta._base.work import counted, log
-from ratta._inputs.classes.folder_names import folder_names, numbered
+from ratta._inputs.classes.folder_names import folder_name, folder_names, numbered
 from ratta._inputs.images.rendering import AUTOMATIC, Rendering
-from ratta._outputs.copies import copy_name, write_copy
+from ratta._outputs.copies import copy_name, is_disk_fault, write_copy
 from ratta._outputs.part_fields import name_of
-from ratta._outputs.sorted_folder import Copies, Record, digest
+from ratta._outputs.sorted_folder import Copies, Placements, digest
 
 _NUMBER = re.compile(r"(?: \([0-9]+\))+\Z")
+_LONGEST_NAME_BYTES = 240
 _LEFT = (
     "Left %s outside the answer's folder, such as %s: ratta moves only the copies that it recorded, and not "
     "what a person or an earlier release put there. For the answers alone, sort into a new folder."
@@ -26,23 +27,23 @@ _LEFT = (
 
 
 class Sorter:
-    """Leaving it as a context says what was moved, and what was not."""
+    """Puts images into class folders. Leaving it as a context says what was moved, and what was not."""
 
-    def __init__(self, root: Path, labels: Iterable[str], link: bool, once: bool = False) -> None:
-        """With `once`, a copy under any name will do. Else equal files of two names get two."""
+    def __init__(self, root: Path, labels: Iterable[str], link: bool, for_export: bool = False) -> None:
+        """For an export, equal files get one copy, whose name any system accepts."""
         nearest = next(folder for folder in (root, *root.absolute().parents) if folder.exists())
         if not nearest.is_dir():
             raise UsageError(f"cannot sort into {root}: it is a file, or under one")
         self._root = root
         self._link = link
-        self._once = once
+        self._for_export = for_export
         self._digest = cache(digest)
         self._moved = 0
         self._vacated: set[Path] = set()
         self._left: dict[str, Path] = {}
         """For an image, a file outside its answer's folder that may not be moved."""
         self.folders = {label: root / name for label, name in folder_names(labels).items()}
-        self.record = Record(root)
+        self.record = Placements(root)
 
     def __enter__(self) -> "Sorter":
         return self
@@ -77,13 +78,15 @@ class Sorter:
                 folder = homes[0]
             for path in [each for each in copies if each not in theirs and each.parent != folder]:
                 self._move(path, folder, copies)
-            if not (theirs or (self._once and copies) or _has_namesake(copy_name(image), copies)):
+            if not (theirs or (self._for_export and copies) or _has_namesake(self._name(image), copies)):
                 copies.append(self._write(image, folder, rendering))
         except (OSError, ImageError) as error:
+            if is_disk_fault(error):
+                raise
             raise RattaError(f"cannot put {image} into {folder}: {first_line(error)}") from None
 
     def copies_of(self, image: str) -> list[Path]:
-        """Every file of the class folders that shows it, whoever put it there."""
+        """Return every file of the class folders that shows it, whoever put it there."""
         image_id = self.id_of(image)
         if split_name(image)[1] == WHOLE:
             return self._copies.of_file(image_id, os.path.getsize(image))
@@ -94,15 +97,22 @@ class Sorter:
         return part_id(self._digest(Path(path)), part)
 
     def folder_of(self, path: Path) -> Path:
-        """The class folder that holds a file, at any depth."""
+        """Return the class folder that holds a file, at any depth."""
         return self._root / path.relative_to(self._root).parts[0]
 
     @cached_property
     def _copies(self) -> Copies:
         return Copies([*self.folders.values(), *sorted(self.record.folders())])
 
+    def _name(self, image: str) -> Path:
+        """A long name is cut, to leave room for a number."""
+        name = copy_name(image)
+        if self._for_export or len(os.fsencode(name)) > _LONGEST_NAME_BYTES:
+            return Path(folder_name(os.fsencode(name.stem).decode(errors="replace")) + name.suffix)
+        return name
+
     def _write(self, image: str, folder: Path, rendering: Rendering) -> Path:
-        target = _free_path(folder, copy_name(image))
+        target = _free_path(folder, self._name(image))
         if self._link and split_name(image)[1] == WHOLE:
             target.symlink_to(Path(image).resolve())
         else:

@@ -5,6 +5,7 @@ from typing import Any
 from lxml import etree
 
 from ratta._base.errors import RattaError, first_line
+from ratta._inputs.tables.csv_files import legible
 
 _RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
 _SUBJECT = "{http://purl.org/dc/elements/1.1/}subject"
@@ -15,7 +16,10 @@ _RIVAL_LISTS = (
 )
 _ADDED = "{urn:ratta:xmp/1.0/}added"
 """The keywords that ratta added, which alone it may take away. Stored side-cars depend on this name."""
-_PREFIXES = {_SUBJECT: "dc", _ADDED: "ratta"}
+_RATING = "{http://ns.adobe.com/xap/1.0/}Rating"
+_PREFIXES = {_SUBJECT: "dc", _ADDED: "ratta", _RATING: "xmp"}
+# Photo programs cut a keyword at a comma, and make a hierarchy of one with a slash or a bar.
+_LOOK_ALIKES = str.maketrans(",/|", "\N{SINGLE LOW-9 QUOTATION MARK}\N{DIVISION SLASH}\N{DIVIDES}")
 
 EMPTY_PACKET = b"""\
 <x:xmpmeta xmlns:x="adobe:ns:meta/">
@@ -28,13 +32,32 @@ EMPTY_PACKET = b"""\
 Element = Any
 
 
+def keyword_for(label: str) -> str:
+    return legible(label).translate(_LOOK_ALIKES)
+
+
+def keywords_in(packet: bytes) -> list[str]:
+    """Return the flat keywords of a packet that ratta's own can be added to."""
+    rdf = _rdf(_parse(packet))
+    subjects, *_ = (_find_list(rdf, name) for name in (_SUBJECT, _ADDED, *_RIVAL_LISTS))
+    return [] if subjects is None else list(filter(None, _texts(subjects)))
+
+
+def with_users_tags(packet: bytes, keywords: list[str], rating: int | None) -> bytes:
+    """Add keywords that are not ratta's, and the stars if the packet has none."""
+    document = _parse(packet)
+    rdf = _rdf(document)
+    _update(_find_list(rdf, _SUBJECT, create=True), set(), list(map(legible, keywords)))
+    if rating is not None and not any(each.tag == _RATING or each.get(_RATING) for each in rdf.iter()):
+        _add_property(rdf, _RATING).text = legible(str(rating))
+    return etree.tostring(document, encoding="utf-8") + b"\n"
+
+
 def with_keywords(packet: bytes, keywords: list[str]) -> bytes:
     """`keywords` take the place of ratta's earlier ones. A packet that needs no change is given back."""
     document = _parse(packet)
     before = etree.tostring(document)
-    rdf = next(document.iter(f"{_RDF}RDF"), None)
-    if rdf is None:
-        raise RattaError("it holds no XMP")
+    rdf = _rdf(document)
     lists = [_find_list(rdf, _SUBJECT, create=True)]
     lists += [found for name in _RIVAL_LISTS if (found := _find_list(rdf, name)) is not None]
     added = _find_list(rdf, _ADDED, create=True)
@@ -59,10 +82,16 @@ def _parse(packet: bytes) -> Any:
     return document
 
 
+def _rdf(document: Any) -> Element:
+    rdf = next(document.iter(f"{_RDF}RDF"), None)
+    if rdf is None:
+        raise RattaError("it holds no XMP")
+    return rdf
+
+
 def _find_list(rdf: Element, name: str, create: bool = False) -> Element:
-    """The array of a property of the image itself, and not of a structure inside the packet."""
-    descriptions = rdf.findall(f"{_RDF}Description")
-    for description in descriptions:
+    """Return the array of a property of the image itself, and not of a structure inside the packet."""
+    for description in rdf.findall(f"{_RDF}Description"):
         holder = description.find(name)
         if holder is None and name not in description.attrib:
             continue
@@ -70,12 +99,14 @@ def _find_list(rdf: Element, name: str, create: bool = False) -> Element:
         if not arrays:
             raise RattaError(f"its {etree.QName(name).localname} is not a list of keywords")
         return arrays[0]
-    if not create:
-        return None
-    if not descriptions:
-        descriptions = [etree.SubElement(rdf, f"{_RDF}Description", {f"{_RDF}about": ""})]
-    holder = etree.SubElement(descriptions[0], name, nsmap={_PREFIXES[name]: etree.QName(name).namespace})
-    return etree.SubElement(holder, f"{_RDF}Bag")
+    return etree.SubElement(_add_property(rdf, name), f"{_RDF}Bag") if create else None
+
+
+def _add_property(rdf: Element, name: str) -> Element:
+    description = rdf.find(f"{_RDF}Description")
+    if description is None:
+        description = etree.SubElement(rdf, f"{_RDF}Description", {f"{_RDF}about": ""})
+    return etree.SubElement(description, name, nsmap={_PREFIXES[name]: etree.QName(name).namespace})
 
 
 def _texts(array: Element) -> list[str]:

@@ -20,7 +20,7 @@ import tiny
 from ratta import Index, Project
 from ratta._inputs.classes.folder_names import folder_name
 from ratta._outputs.sorted_folder import RECORD
-from ratta._project.exports.formats import EXPORTS, FORMATS, write_questions
+from ratta._project.exports.formats import FORMATS, write_questions
 from ratta._project.questions import Question
 
 FORMULA = "=1+1"
@@ -112,7 +112,6 @@ def annotation(*choices, **more):
 
 
 def test_every_listed_format_is_written_and_only_the_classifier_loads_torch(project, tmp_path):
-    assert list(FORMATS) == list(EXPORTS)
     outputs = {kind: tmp_path / (kind + each.suffix) for kind, each in FORMATS.items()}
     del outputs["classifier"]
     script = """
@@ -176,7 +175,7 @@ def test_a_workbook_holds_the_answers_the_counts_and_the_audit(export, project):
 
 
 def test_a_workbook_past_the_row_limit_is_refused(export, tmp_path, monkeypatch):
-    monkeypatch.setattr("ratta._project.exports.workbook._MOST_IMAGES", 11)
+    monkeypatch.setattr("ratta._project.exports.workbook.MOST_ROWS", 11)
     assert "export it as CSV" in export("out.xlsx", code=2)
     assert not (tmp_path / "out.xlsx").exists()
 
@@ -280,7 +279,7 @@ def test_the_copy_of_a_missing_image_stays_and_is_no_correction(export, project,
     project.label({photos / "002.png": "none of these"})
     aside = (photos / "002.png").rename(tmp_path / "aside")
     try:
-        assert "cannot copy" in export("sorted", code=1)
+        assert "002.png: it is not a file" in export("sorted", code=1)
     finally:
         aside.rename(photos / "002.png")
     assert [path.parent.name for path in folder.glob("*/002.png")] == ["blue"]

@@ -1,7 +1,7 @@
 """`ratta project export`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 from typer import Option
@@ -9,9 +9,6 @@ from typer import Option
 import ratta
 from ratta._base.work import counted, log
 from ratta._cli.project.shared import File, log_notes
-
-if TYPE_CHECKING:
-    pass
 
 
 def export(
@@ -21,6 +18,7 @@ def export(
         Literal[
             "csv",
             "csv-excel",
+            "tsv",
             "xlsx",
             "jsonl",
             "folders",
@@ -34,7 +32,7 @@ def export(
         Option(
             "--format",
             metavar="FORMAT",
-            help="csv, csv-excel, xlsx, jsonl, folders, huggingface, fiftyone, label-studio, xmp or "
+            help="csv, csv-excel, tsv, xlsx, jsonl, folders, huggingface, fiftyone, label-studio, xmp or "
             "classifier.  [default: what the suffix of -o says; folders if it has none]",
         ),
     ] = None,

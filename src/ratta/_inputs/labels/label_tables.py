@@ -22,6 +22,8 @@ ID_TITLES = (title(ID_KEY), "id", "image id", "img id")
 IMAGE_TITLES = (*_PATH_TITLES, *ID_TITLES)
 INITIAL_LABEL = "initial label"
 """Only `classify` writes it."""
+MODEL_LABEL = "model_label"
+"""A column that repeats the model's answer, so that a correction shows after the model has moved on."""
 REGION_TITLES = ("x", "y", "width", "height")
 PART_TITLES = ("time", "page", *REGION_TITLES)
 _EVAL_TITLES = frozenset({"truth", "method"})

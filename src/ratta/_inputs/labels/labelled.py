@@ -22,6 +22,7 @@ from ratta._inputs.files import image_parquet
 from ratta._inputs.files.folders import ImageFiles, PathInput, existing, is_hidden
 from ratta._inputs.labels.label_files import Entry, is_label_file, read_label_file
 from ratta._inputs.labels.label_tables import LABEL_TITLES
+from ratta._inputs.tables.csv_files import legible
 
 _UNKNOWN_LABELS_LISTED = 5
 
@@ -112,7 +113,8 @@ def label_meanings(labels: Iterable[str], names: Sequence[str], as_folders: bool
     exact = by_name | by_folder if as_folders else by_name
     loose: dict[str, int | None] = {}
     unnumbered = [(folder_name(name), position) for name, position in by_name.items()]
-    spellings = [*by_name.items(), *unnumbered, *by_folder.items()]
+    escaped = [(legible(name), position) for name, position in by_name.items()]
+    spellings = [*by_name.items(), *unnumbered, *by_folder.items(), *escaped]
     for key in (match_key, name_key):
         for spelling, meaning in spellings:
             loose.setdefault(key(spelling), meaning)

@@ -14,6 +14,8 @@ HEADER_SEARCH_ROWS = 10
 _MOST_CELLS_IN_A_ROW = 200_000
 _FORMULA_OPENINGS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _GUARD = "'"
+# Controls, the bytes of a name that is not UTF-8, and the two code points that XML forbids.
+_ILLEGIBLE = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,11 @@ def unguarded(cell: str) -> str:
     """The inverse of `as_text`."""
     bare = cell.removeprefix(_GUARD)
     return bare if as_text(bare) == cell else cell
+
+
+def legible(text: str) -> str:
+    """Return text that XML and UTF-8 can hold, with an escape for each character that they cannot."""
+    return _ILLEGIBLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def split_cells(text: str, separator: str, origin: str) -> list[list[str]]:

@@ -6,55 +6,51 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ratta._base.errors import RattaError, UsageError
+from ratta._base.errors import UsageError
 from ratta._base.parts import split_name
-from ratta._base.work import counted, log, progress
+from ratta._base.work import counted, progress
 from ratta._inputs.classes.folder_names import NO_LABEL, folder_name
-from ratta._inputs.files.folders import is_hidden
 from ratta._inputs.images.part_images import part_id_in
 from ratta._inputs.labels.label_files import read_as_written
-from ratta._outputs.sorted_folder import digest
+from ratta._outputs.sorted_folder import digest, visible_files
 from ratta._outputs.sorting import Sorter
-from ratta._project.exports.answers import check_files, rendering_of, write_answers
+from ratta._project.exports.export import Export, check_folder, check_is_here
+from ratta._project.exports.rows import write_table
 from ratta._project.imports.matching import FOLDER_SHEET
-from ratta._project.project import Project
 from ratta._project.snapshot import MODEL, Answer
 
 
-def to_folders(project: Project, output: Path) -> int:
-    snapshot = project.snapshot()
-    names = snapshot.state.class_list().names
-    sorter = Sorter(output, names, link=False, once=True)
-    answers = list(snapshot.answers())
+def to_folders(export: Export) -> None:
+    output = export.output
+    names = export.snapshot.state.class_list().names
+    check_folder(output)
+    sorter = Sorter(output, names, link=False, for_export=True)
     sheet = output / FOLDER_SHEET
-    check_files(project, sheet)
-    stale = _take_over(output, sorter, answers, _earlier_labels(sheet, names))
+    export.check_files(sheet)
+    stale = _take_over(output, sorter, list(export.answers()), _earlier_labels(sheet, names))
 
     def write_sheet() -> None:
         """A copy that still lies in its old folder must not pass for a person's correction."""
-        rows = {each.id: each for each in (*answers, *stale.values())}
-        write_answers(sheet, list(rows.values()), "csv")
+        old = {each.id: each for each in stale.values()}
+        answers = (old.get(each.id, each) for each in export.answers())
+        write_table(
+            export, sheet, (replace(each, image=export.relative(each.image)) for each in answers), "csv"
+        )
+
+    def place(answer: Answer) -> None:
+        check_is_here(answer)
+        sorter.place(answer.image, _class_of(answer), export.rendering)
 
     # First, so that even an interrupted export tells the model's guesses from a person's labels.
     write_sheet()
     has_moves = bool(stale)
-    failed = 0
     try:
-        with sorter, progress("Copying", len(answers)) as bar:
-            for answer in answers:
-                try:
-                    if not _is_here(answer):
-                        raise RattaError(f"cannot copy {answer.image}: it is not a file on this machine")
-                    sorter.place(answer.image, _class_of(answer), rendering_of(snapshot))
-                    stale.pop(sorter.id_of(answer.image), None)
-                except RattaError as error:
-                    log.warning("%s", error)
-                    failed += 1
-                bar.update()
+        with sorter:
+            for answer in export.each("Copying", place):
+                stale.pop(sorter.id_of(answer.image), None)
     finally:
         if has_moves:
             write_sheet()
-    return failed
 
 
 def _class_of(answer: Answer) -> str | None:
@@ -126,8 +122,7 @@ def _by_id_of_copy(answers: Sequence[Answer], sorter: Sorter) -> dict[str, Answe
 
 
 def _files_of(output: Path, answers: Sequence[Answer]) -> list[Path]:
-    visible = (path for path in output.rglob("*") if path.is_file() and not is_hidden(path.name))
-    files = sorted(path for path in visible if path != output / FOLDER_SHEET)
+    files = [path for path in visible_files(output) if path != output / FOLDER_SHEET]
     sources = {split_name(answer.image)[0] for answer in answers}
     if any(os.path.abspath(path) in sources for path in files):
         raise UsageError(f"{output} holds images of the index, so nothing will be sorted into it")

@@ -1,83 +1,124 @@
 """Folders that Hugging Face's `datasets` and FiftyOne load: copies of the images, and one file of labels."""
 
+import io
 import json
 import re
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.json
+import pyarrow.parquet as pq
 
 from ratta._base.errors import UsageError
-from ratta._base.files import replace_on_success
-from ratta._inputs.files.folders import IMAGE_SUFFIXES, is_hidden
-from ratta._outputs.copies import copy_name, write_copy
-from ratta._outputs.records import DECIMALS, legible
-from ratta._project.exports.answers import check_folder, for_each_file, rendering_of
-from ratta._project.project import Project
-from ratta._project.snapshot import Answer, Snapshot
+from ratta._base.files import replace_on_success, replacement
+from ratta._base.work import batched
+from ratta._inputs.files.folders import IMAGE_SUFFIXES
+from ratta._inputs.labels.label_tables import MODEL_LABEL
+from ratta._inputs.tables.csv_files import legible
+from ratta._outputs.copies import readable_suffix, write_copy
+from ratta._outputs.records import DECIMALS, write_json_items
+from ratta._outputs.sorted_folder import visible_files
+from ratta._project.exports.export import Export, check_folder
+from ratta._project.exports.rows import guess_of
+from ratta._project.snapshot import Answer
 
 _COPY_NAME = re.compile(r"[0-9a-f]{64}(\.\w+)?")
+_FIFTYONE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff"})
+"""FiftyOne knows an image by its suffix, and only these are known on every system."""
+_HUGGING_FACE_SUFFIXES = IMAGE_SUFFIXES - {".heic", ".heif", ".hif", ".avif", ".jxl"}
+_ROWS_IN_A_GROUP = 10_000
 
 
-def to_hugging_face(project: Project, output: Path) -> int:
-    snapshot = project.snapshot()
-    images = output / "train"
-    metadata = images / "metadata.jsonl"
-    copied = _copy_images(snapshot, output, images, metadata)
-    with replace_on_success(metadata) as file:
-        for answer in copied:
-            row = {
-                "file_name": _copy_name(answer),
-                "label": answer.label,
-                "score": round(answer.score, DECIMALS),
-                "by": answer.by,
-                "id": answer.id,
-                "source": legible(answer.image),
-            }
-            print(json.dumps(row), file=file)
-    return len(snapshot.images) - len(copied)
+def to_hugging_face(export: Export) -> None:
+    images = export.output / "train"
+    as_json = images / "metadata.jsonl"
+    as_parquet = images / "metadata.parquet"
+    _check_is_ours(export.output, images, [as_json, as_parquet])
+    rows = (
+        {
+            "file_name": name,
+            "label": answer.label,
+            "score": round(answer.score, DECIMALS),
+            "by": answer.by,
+            "id": answer.id,
+            "source": legible(export.relative(answer.image)),
+            MODEL_LABEL: guess_of(answer) or "",
+        }
+        for answer, name in _copies(export, images, _HUGGING_FACE_SUFFIXES)
+    )
+    if _any_looks_like_a_date(export.snapshot.state.output_names):
+        _write_parquet(as_parquet, rows)
+        as_json.unlink(missing_ok=True)
+    else:
+        with replace_on_success(as_json) as file:
+            file.writelines(json.dumps(row) + "\n" for row in rows)
+        as_parquet.unlink(missing_ok=True)
 
 
-def to_fiftyone(project: Project, output: Path) -> int:
-    """As a `FiftyOneImageClassificationDataset`, whose layout does not follow FiftyOne's database."""
-    snapshot = project.snapshot()
-    label_file = output / "labels.json"
-    copied = _copy_images(snapshot, output, output / "data", label_file)
-    names = snapshot.state.output_names
+def to_fiftyone(export: Export) -> None:
+    """Write a `FiftyOneImageClassificationDataset`, whose layout does not follow FiftyOne's database."""
+    images = export.output / "data"
+    label_file = export.output / "labels.json"
+    _check_is_ours(export.output, images, [label_file])
+    names = export.snapshot.state.output_names
     targets = {name: place for place, name in enumerate(names)}
-    labels = {
-        answer.id: {
+
+    def item(answer: Answer) -> str:
+        source = legible(export.relative(answer.image))
+        label = {
             "label": targets[answer.label],
             "confidence": round(answer.score, DECIMALS),
-            "attributes": {"by": answer.by, "ratta_id": answer.id, "source": legible(answer.image)},
+            "attributes": {"by": answer.by, "ratta_id": answer.id, "source": source},
         }
-        for answer in copied
-    }
+        return f"{json.dumps(answer.id)}: {json.dumps(label)}"
+
     with replace_on_success(label_file) as file:
-        json.dump({"classes": names, "labels": labels}, file)
-    return len(snapshot.images) - len(copied)
+        items = (item(answer) for answer, _ in _copies(export, images, _FIFTYONE_SUFFIXES))
+        write_json_items(file, f'{{"classes": {json.dumps(names)}, "labels": {{', items, "}}")
 
 
-def _copy_name(answer: Answer) -> str:
-    """The id, since namesakes would collide, and `datasets` reads splits and patterns into names."""
-    suffix = copy_name(answer.image).suffix.lower()
-    return answer.id + (suffix if suffix in IMAGE_SUFFIXES else "")
+def _copies(export: Export, folder: Path, suffixes: Collection[str]) -> Iterator[tuple[Answer, str]]:
+    """Copy each image, and yield its answer with the copy's name."""
+    folder.mkdir(parents=True, exist_ok=True)
+    earlier = {path.stem: path.name for path in folder.iterdir()}
 
-
-def _copy_images(snapshot: Snapshot, output: Path, images: Path, label_file: Path) -> list[Answer]:
-    _check_is_ours(output, images, label_file)
-    images.mkdir(parents=True, exist_ok=True)
+    def name_of(answer: Answer) -> str:
+        # Namesakes would collide, and `datasets` reads splits and patterns into names.
+        return answer.id + readable_suffix(answer.image, suffixes)
 
     def copy(answer: Answer) -> None:
-        target = images / _copy_name(answer)
-        if not target.exists():
-            write_copy(answer.image, answer.id, target, rendering_of(snapshot))
+        export.check_unchanged(answer)
+        name = name_of(answer)
+        if earlier.get(answer.id) != name:
+            write_copy(answer.image, answer.id, folder / name, export.rendering)
+            if answer.id in earlier:  # FiftyOne could take it for the new copy.
+                (folder / earlier[answer.id]).unlink()
 
-    return for_each_file("Copying", snapshot, list(snapshot.answers()), copy)
+    return ((answer, name_of(answer)) for answer in export.each("Copying", copy))
 
 
-def _check_is_ours(output: Path, images: Path, label_file: Path) -> None:
+def _any_looks_like_a_date(names: Iterable[str]) -> bool:
+    """`datasets` reads JSON with pyarrow, which would turn such names into timestamps."""
+    row = json.dumps(dict(enumerate(name for name in names if name[:1].isdigit())))
+    return any(map(pa.types.is_timestamp, pyarrow.json.read_json(io.BytesIO(row.encode())).schema.types))
+
+
+def _write_parquet(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+    groups = map(pa.Table.from_pylist, batched(rows, _ROWS_IN_A_GROUP))
+    first = next(groups, pa.table({}))
+    with replacement(path) as partial, pq.ParquetWriter(partial, first.schema) as writer:
+        for group in chain([first], groups):
+            writer.write_table(group)
+
+
+def _check_is_ours(output: Path, images: Path, label_files: Collection[Path]) -> None:
     """An earlier export may be resumed or brought up to date, but another data set is left alone."""
     check_folder(images)
-    for path in output.rglob("*"):
+    for path in visible_files(output):
         is_copy = path.parent == images and _COPY_NAME.fullmatch(path.name)
-        is_earlier = path == label_file and images.is_dir()
-        if path.is_file() and not (is_copy or is_earlier or is_hidden(path.name)):
+        is_earlier = path in label_files and images.is_dir()
+        if not (is_copy or is_earlier):
             raise UsageError(f"{output} holds {path}, which is not of this export; name a new folder")

@@ -1,23 +1,16 @@
-"""A project's answers in each format, and its questions as a sheet to fill in."""
+"""The formats in which a project's answers are exported, and its questions as a sheet to fill in."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from pkgutil import resolve_name
+from typing import Any, NamedTuple, TextIO
 
 from ratta._base.errors import UsageError
-from ratta._base.files import check_outputs
-from ratta._inputs.settings import Settings
+from ratta._inputs.labels.label_tables import MODEL_LABEL
 from ratta._outputs.records import RECORD_WRITERS, SHEET_WRITERS
 from ratta._outputs.suffixes import check_folder_name, check_named_for
-from ratta._project.exports.answers import check_files, write_answers
-from ratta._project.exports.class_folders import to_folders
-from ratta._project.exports.data_sets import to_fiftyone, to_hugging_face
-from ratta._project.exports.label_studio import to_label_studio
-from ratta._project.exports.side_cars import to_side_cars
-from ratta._project.imports.storing import MODEL_LABEL
-from ratta._project.project import Project
+from ratta._project.exports.export import Export, Exported
 from ratta._project.questions import Question
 
 
@@ -25,7 +18,7 @@ class Format(NamedTuple):
     title: str
     summary: str
     suffix: str
-    """Empty for a folder."""
+    """It is empty for a folder."""
 
 
 FORMATS = {
@@ -33,6 +26,7 @@ FORMATS = {
     "csv-excel": Format(
         "Excel CSV", "The same, always marked as UTF-8, so that Excel shows accents.", ".csv"
     ),
+    "tsv": Format("TSV", "The same rows, with tabs between the cells.", ".tsv"),
     "xlsx": Format("Excel workbook", "The answers, the counts with intervals, and the audit.", ".xlsx"),
     "jsonl": Format("JSON Lines", "A line for each image, for programs.", ".jsonl"),
     "folders": Format("Class folders", "A copy of each image in the folder of its class.", ""),
@@ -42,12 +36,19 @@ FORMATS = {
     "xmp": Format("XMP side-cars", "Keywords for photo managers. No image is changed.", ""),
     "classifier": Format("Classifier", "One file that classifies new images.", ".classifier"),
 }
-
-_QUESTION_COLUMNS = {
-    "table": ("image", "label", "score", "reason"),
-    "jsonl": ("image", "id", "label", "score", "reason"),
+# Each writer is imported when it is used, since some need libraries that are slow to load.
+_WRITERS = {
+    "csv": "rows:to_csv",
+    "csv-excel": "rows:to_excel_csv",
+    "tsv": "rows:to_tsv",
+    "xlsx": "workbook:to_workbook",
+    "jsonl": "rows:to_json_lines",
+    "folders": "class_folders:to_folders",
+    "huggingface": "data_sets:to_hugging_face",
+    "fiftyone": "data_sets:to_fiftyone",
+    "label-studio": "label_studio:to_label_studio",
+    "xmp": "side_cars:to_side_cars",
 }
-_SHEET_COLUMNS = ("image", "id", "label", MODEL_LABEL, "score", "reason")
 _FORMAT_BY_SUFFIX = {
     **{each.suffix: kind for kind, each in FORMATS.items() if each.suffix},
     ".csv": "csv",
@@ -55,8 +56,32 @@ _FORMAT_BY_SUFFIX = {
     ".json": "jsonl",
     "": "folders",
 }
-_COMPILED_METHODS = ("ratta-plus", "ratta")
-"""Those of `ratta compile`."""
+_SCORED = ("csv", "csv-excel", "tsv", "xlsx", "jsonl")
+_QUESTION_COLUMNS = {
+    "table": ("image", "label", "score", "reason"),
+    "jsonl": ("image", "id", "label", "score", "reason"),
+}
+_SHEET_COLUMNS = ("image", "id", "label", MODEL_LABEL, "score", "reason")
+
+
+def format_of(output: Path, kind: str | None = None, scores: bool = False) -> str:
+    """Return the format that was asked for, or else the one that the name promises."""
+    kind = kind or _FORMAT_BY_SUFFIX.get("" if output.is_dir() else output.suffix.lower())
+    if kind not in FORMATS:
+        raise UsageError(f"cannot tell a format from {output}; give --format, one of {', '.join(FORMATS)}")
+    if suffix := FORMATS[kind].suffix:
+        check_named_for(output, kind, suffix)
+    elif not output.is_dir():
+        check_folder_name(output, kind)
+    if scores and kind not in _SCORED:
+        raise UsageError(f"--scores needs one of the formats {', '.join(_SCORED)}, not {kind}")
+    return kind
+
+
+def write(export: Export, kind: str) -> Exported:
+    """Write any format but the classifier, which needs the model."""
+    resolve_name(f"{__package__}.{_WRITERS[kind]}")(export)
+    return export.result(kind)
 
 
 def write_questions(file: TextIO, kind: str, questions: Sequence[Question]) -> None:
@@ -69,62 +94,21 @@ def write_questions(file: TextIO, kind: str, questions: Sequence[Question]) -> N
         RECORD_WRITERS[kind](file, _QUESTION_COLUMNS[kind], records)
 
 
-def export(project: Project, output: Path, kind: str | None = None) -> int:
-    """Gives how many images could not be exported."""
+def export(project: Any, output: Path, kind: str | None = None) -> int:
+    """Kept until its callers use `Project.export`."""
     kind = format_of(output, kind)
-    index = project.index.path
-    if isinstance(index, Path) and output.resolve().is_relative_to(index.resolve()):
-        raise UsageError(f"the index {index} is an input, so nothing will be written into it")
-    return EXPORTS[kind](project, output)
+    job = Export(project.snapshot(), project.ledger, output, tuple(project.files()), project.index.path)
+    if kind != "classifier":
+        return write(job, kind).failed
+    job.check_files(output)
 
-
-def format_of(output: Path, kind: str | None = None) -> str:
-    kind = kind or _FORMAT_BY_SUFFIX.get("" if output.is_dir() else output.suffix.lower())
-    if kind not in EXPORTS:
-        raise UsageError(f"cannot tell a format from {output}; give --format, one of {', '.join(EXPORTS)}")
-    if suffix := FORMATS[kind].suffix:
-        check_named_for(output, kind, suffix)
-    elif not output.is_dir():
-        check_folder_name(output, kind)
-    return kind
-
-
-def _to_file(project: Project, output: Path, kind: str) -> int:
-    check_files(project, output)
-    write_answers(output, list(project.snapshot().answers()), kind)
-    return 0
-
-
-def _to_workbook(project: Project, output: Path) -> int:
-    # openpyxl is slow to import, and `next` comes through this module.
-    from ratta._project.exports.workbook import to_workbook
-
-    return to_workbook(project, output)
-
-
-def _to_classifier(project: Project, output: Path) -> int:
-    """The one export that loads torch."""
-    check_files(project, output)
-
+    from ratta._base.files import check_outputs
     from ratta._classifier.choices import Choices
     from ratta._classifier.compiled import compile_classifier
+    from ratta._inputs.settings import Settings
     from ratta._project.setup import ProjectSetup
 
     setup = ProjectSetup(project)
     check_outputs([output], setup.input_files())
-    compile_classifier(setup, _COMPILED_METHODS, Settings(), Choices(), output)
+    compile_classifier(setup, ("ratta-plus", "ratta"), Settings(), Choices(), output)
     return 0
-
-
-EXPORTS: dict[str, Callable[[Project, Path], int]] = {
-    "csv": partial(_to_file, kind="csv"),
-    "csv-excel": partial(_to_file, kind="csv-excel"),
-    "xlsx": _to_workbook,
-    "jsonl": partial(_to_file, kind="jsonl"),
-    "folders": to_folders,
-    "huggingface": to_hugging_face,
-    "fiftyone": to_fiftyone,
-    "label-studio": to_label_studio,
-    "xmp": to_side_cars,
-    "classifier": _to_classifier,
-}

@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -12,20 +11,12 @@ from lxml import etree
 
 from ratta._base.files import replace_on_success, write_bytes
 from ratta._base.work import log
-from ratta._inputs.images import part_images
 from ratta._inputs.labels.label_studio import ID_KEY, IMAGE_KEY, LOCAL_FILES
-from ratta._outputs.copies import write_copy
-from ratta._outputs.records import DECIMALS, legible
-from ratta._project.exports.answers import (
-    check_files,
-    common_folder,
-    common_parent,
-    for_each_file,
-    is_part,
-    rendering_of,
-)
-from ratta._project.project import Project
-from ratta._project.snapshot import MODEL, Answer, Snapshot
+from ratta._inputs.tables.csv_files import legible
+from ratta._outputs.copies import BROWSER_SUFFIXES, readable_suffix, write_copy
+from ratta._outputs.records import DECIMALS, write_json_items
+from ratta._project.exports.export import Export, check_is_here, common_folder, is_part
+from ratta._project.snapshot import PERSON, Answer
 
 _CHOICES = "label"
 _WEB = ("http://", "https://")
@@ -41,56 +32,56 @@ _STEPS = """\
 """
 
 
-def to_label_studio(project: Project, output: Path) -> int:
-    """`output` is a folder, or the file of tasks if it ends in .json."""
+def to_label_studio(export: Export) -> None:
+    """The output is a folder, or the file of tasks if it ends in .json."""
+    output = export.output
     is_file = output.suffix.lower() == ".json" and not output.is_dir()
     task_file = output if is_file else output / "tasks.json"
     config_file = task_file.with_suffix(".config.xml")
     steps_file = task_file.with_suffix(".readme.txt")
-    check_files(project, task_file, config_file, steps_file)
-    snapshot = project.snapshot()
-    answers = list(snapshot.answers())
-    wholes = [answer for answer in answers if not is_part(answer)]
-    parts = _as_files(snapshot, list(filter(is_part, answers)), task_file.resolve().with_suffix(".parts"))
-    storages = list(filter(None, map(common_folder, (wholes, parts)))) or [Path.cwd()]
+    export.check_files(task_file, config_file, steps_file)
+    converted = task_file.resolve().with_suffix(".parts")
+    originals = common_folder(name for name in export.names() if _is_shown(name))
+    storages = [originals] if originals else []
+    if not storages or not all(map(_is_shown, export.names())):
+        storages.append(converted)
     # Label Studio serves only from a storage that lies below its document root.
-    root = common_parent(str(storage) for storage in storages) or Path.cwd()
-    tasks = []
-    for answer in wholes + parts:
-        if address := _address(answer.image, root):
-            tasks.append(_task(answer, address))
-        else:
-            log.warning("Passed over %s: it is neither a file on this machine nor on the web", answer.image)
+    root = common_folder(map(str, storages)) or Path.cwd()
+
+    def file_of(answer: Answer) -> Path:
+        if _is_shown(answer.image):
+            return Path(answer.image)
+        return converted / (answer.id + readable_suffix(answer.image, BROWSER_SUFFIXES))
+
+    def prepare(answer: Answer) -> None:
+        if answer.image.startswith(_WEB):
+            return
+        check_is_here(answer)
+        if not _is_shown(answer.image):
+            export.check_unchanged(answer)
+            if not file_of(answer).exists():
+                converted.mkdir(parents=True, exist_ok=True)
+                write_copy(answer.image, answer.id, file_of(answer), export.rendering)
+
+    def address(answer: Answer) -> str:
+        if answer.image.startswith(_WEB):
+            return answer.image
+        return LOCAL_FILES + quote(os.fsencode(file_of(answer).relative_to(root).as_posix()))
+
     with replace_on_success(task_file) as file:
-        json.dump(tasks, file)
-    write_bytes(config_file, _config(snapshot.state.output_names))
+        tasks = (_task(answer, address(answer)) for answer in export.each("Writing tasks", prepare))
+        write_json_items(file, "[", map(json.dumps, tasks), "]")
+    write_bytes(config_file, _config(export.snapshot.state.output_names))
     with replace_on_success(steps_file) as file:
         listed = "\n   ".join(map(str, storages))
         file.write(_STEPS.format(root=root, storages=listed, config=config_file.name, tasks=task_file.name))
     log.info("%s says how to open the tasks in Label Studio.", steps_file)
-    return len(answers) - len(tasks)
 
 
-def _as_files(snapshot: Snapshot, parts: list[Answer], folder: Path) -> list[Answer]:
-    """Label Studio cannot show a part of a file, so each becomes an image, which its answer then names."""
-
-    def target(answer: Answer) -> Path:
-        return folder / (answer.id + part_images.SUFFIX)
-
-    def write(answer: Answer) -> None:
-        if not target(answer).exists():
-            write_copy(answer.image, answer.id, target(answer), rendering_of(snapshot))
-
-    written = for_each_file("Writing parts", snapshot, parts, write) if parts else []
-    return [replace(answer, image=str(target(answer))) for answer in written]
-
-
-def _address(image: str, root: Path) -> str | None:
-    if image.startswith(_WEB):
-        return image
-    if not (os.path.isabs(image) and os.path.isfile(image)):
-        return None
-    return LOCAL_FILES + quote(os.fsencode(Path(image).relative_to(root).as_posix()))
+def _is_shown(image: str) -> bool:
+    """Label Studio leaves decoding to the browser, which shows no TIFF, HEIC, RAW or part of a file."""
+    is_readable = os.path.isabs(image) and Path(image).suffix.lower() in BROWSER_SUFFIXES
+    return image.startswith(_WEB) or (is_readable and not is_part(image))
 
 
 def _task(answer: Answer, address: str) -> dict[str, Any]:
@@ -98,7 +89,7 @@ def _task(answer: Answer, address: str) -> dict[str, Any]:
     result = [{"from_name": _CHOICES, "to_name": IMAGE_KEY, "type": "choices", "value": value}]
     # Label Studio's CSV sets these keys beside its own `id`, and a `by` would still say "model" there.
     data = {IMAGE_KEY: address, ID_KEY: answer.id, "ratta_by": answer.by}
-    if answer.by != MODEL:
+    if answer.by == PERSON:
         return {"data": data, "annotations": [{"result": result}], "predictions": []}
     prediction = {"model_version": "ratta", "score": round(answer.score, DECIMALS), "result": result}
     return {"data": data, "annotations": [], "predictions": [prediction]}

@@ -1,31 +1,28 @@
 """An Excel workbook of the answers, the counts and the audit."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from operator import itemgetter
 
 from ratta._base.errors import UsageError
 from ratta._inputs.tables.workbooks import ANSWERS_SHEET
 from ratta._outputs.spreadsheet import MOST_ROWS, Row, Sheet, write_workbook
 from ratta._project.audit import sampled
-from ratta._project.exports.answers import answer_columns, answer_record, check_files
-from ratta._project.project import Project
+from ratta._project.exports import rows
+from ratta._project.exports.export import Export
 from ratta._project.snapshot import Snapshot
 from ratta._project.status import Status, status_of
 
-_MOST_IMAGES = MOST_ROWS
 
-
-def to_workbook(project: Project, output: Path) -> int:
-    if (images := len(project.images())) > _MOST_IMAGES:
+def to_workbook(export: Export) -> None:
+    if (images := sum(1 for _ in export.names())) > MOST_ROWS:
         raise UsageError(
-            f"a sheet of Excel holds {_MOST_IMAGES:,} images, and the project has {images:,}; "
-            "export it as CSV"
+            f"a sheet of Excel holds {MOST_ROWS:,} images, and the project has {images:,}; export it as CSV"
         )
-    check_files(project, output)
-    snapshot = project.snapshot()
+    export.check_files(export.output)
+    snapshot = export.snapshot
     status = status_of(snapshot)
-    columns = answer_columns(snapshot.answers())
-    answers = [[record[name] for name in columns] for record in map(answer_record, snapshot.answers())]
+    columns = rows.columns(export)
+    answers = (itemgetter(*columns)(rows.table_row(export, answer)) for answer in export.answers())
     audited = list(_audited(snapshot))
     sheets = [
         Sheet(ANSWERS_SHEET, columns, answers, "0.00"),
@@ -33,8 +30,7 @@ def to_workbook(project: Project, output: Path) -> int:
         Sheet("Audit", ("measure", "value"), _summary(status), "0.0"),
         Sheet("Audited images", ("image", "id", "person", "model", "score", "right"), audited, "0.00"),
     ]
-    write_workbook(output, sheets)
-    return 0
+    write_workbook(export.output, sheets)
 
 
 def _counts(status: Status) -> list[Row]:
@@ -44,15 +40,15 @@ def _counts(status: Status) -> list[Row]:
 
 def _summary(status: Status) -> list[Row]:
     title = "Accuracy on the untaught images (%)"
-    rows: list[Row] = [(title, "Unknown until there is an audit")]
+    figures: list[Row] = [(title, "Unknown until there is an audit")]
     if accuracy := status.accuracy:
-        rows = [
+        figures = [
             (title, accuracy.estimate),
             ("95% interval, low", accuracy.low),
             ("95% interval, high", accuracy.high),
         ]
     return [
-        *rows,
+        *figures,
         ("Images", status.images),
         ("Taught", status.taught),
         ("Audited", status.audited),
@@ -63,7 +59,7 @@ def _summary(status: Status) -> list[Row]:
 
 
 def _audited(snapshot: Snapshot) -> Iterator[Row]:
-    """In the order drawn."""
+    """Yield the audited images in the order drawn."""
     names = snapshot.state.output_names
     images = snapshot.images
     outputs, scores = snapshot.predicted

@@ -16,9 +16,6 @@ from ratta._project.imports.matching import passed_over, read_labels
 if TYPE_CHECKING:
     from ratta._project.project import Project
 
-MODEL_LABEL = "model_label"
-"""A column that repeats the model's answer, so that a correction shows after the model has moved on."""
-
 
 def label_from(project: "Project", source: PathInput, who: str | None = None) -> Change | None:
     state = project.ledger.state()

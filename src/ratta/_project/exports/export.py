@@ -1,0 +1,152 @@
+"""What every export of a project shares: its answers, and the work on the files of their images."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from ratta._base.errors import RattaError, UsageError, first_line
+from ratta._base.files import check_outputs
+from ratta._base.parts import WHOLE, split_name
+from ratta._base.work import counted, log, progress
+from ratta._inputs.images.pictures import sample_id
+from ratta._inputs.images.rendering import Rendering
+from ratta._ledger.ledger import Ledger
+from ratta._outputs.copies import is_disk_fault
+from ratta._project.snapshot import Answer, Snapshot
+
+_MOST_FAULTS_NAMED = 20
+
+
+class Exported(NamedTuple):
+    format: str
+    images: int
+    """How many images' labels were written."""
+    failed: int
+    """How many images were left out. Each cause was logged."""
+
+
+@dataclass
+class Export:
+    """One run of an export. The answers are streamed, so a writer may read them more than once."""
+
+    snapshot: Snapshot
+    ledger: Ledger
+    output: Path
+    inputs: tuple[Path, ...]
+    """The files of the project and of its index."""
+    index_place: Path | str
+    scores: bool = False
+    _failed: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        index = self.index_place
+        if isinstance(index, Path) and self.output.resolve().is_relative_to(index.resolve()):
+            raise UsageError(f"the index {index} is an input, so nothing will be written into it")
+
+    def answers(self) -> Iterator[Answer]:
+        return self.snapshot.answers()
+
+    def names(self) -> Iterator[str]:
+        """Yield the `image` of each answer, without asking the model."""
+        return iter(self.snapshot.images.sources)
+
+    def answers_by_file(self) -> Iterator[list[Answer]]:
+        """Yield the answers of each file. Those of a file that is held in parts come last."""
+        parted = {split_name(name)[0] for name in self.names() if is_part(name)}
+        waiting = defaultdict(list)
+        for answer in self.answers():
+            file = split_name(answer.image)[0]
+            if file in parted:
+                waiting[file].append(answer)
+            else:
+                yield [answer]
+        yield from waiting.values()
+
+    @cached_property
+    def has_parts(self) -> bool:
+        return any(map(is_part, self.names()))
+
+    @cached_property
+    def archive(self) -> Path | None:
+        return common_folder(self.names())
+
+    def relative(self, name: str) -> str:
+        """Return an image's name below the archive's folder, for an export that is sent on."""
+        if not (self.archive and os.path.isabs(name)):
+            return name
+        return Path(name).relative_to(self.archive).as_posix()
+
+    @property
+    def rendering(self) -> Rendering:
+        """The bands and range with which the model saw the images."""
+        return self.snapshot.images.index.identity.preprocessing.rendering
+
+    def check_files(self, *outputs: Path) -> None:
+        check_outputs(outputs, self.inputs, (split_name(name)[0] for name in self.names()))
+
+    def check_unchanged(self, answer: Answer) -> None:
+        """Refuse a file that no longer shows the picture that was labelled."""
+        check_is_here(answer)
+        if sample_id(answer.image) != answer.id and answer.id not in self._imported:
+            raise RattaError("the file has changed since it was indexed; index its folder again")
+
+    def attempt(self, act: Callable[[], object], *answers: Answer) -> bool:
+        """Do one file's work. Its fault is logged and the export goes on, unless the disk is at fault."""
+        try:
+            act()
+        except (RattaError, OSError) as error:
+            if is_disk_fault(error):
+                raise
+            if len(self._failed) < _MOST_FAULTS_NAMED:
+                log.warning("Passed over %s: %s", answers[0].image, first_line(error))
+            self._failed.update(answer.image for answer in answers)
+            return False
+        return True
+
+    def each(self, title: str, act: Callable[[Answer], object]) -> Iterator[Answer]:
+        """Attempt `act` for every answer, and yield those for which it was done."""
+        with progress(title, len(self.snapshot.images)) as bar:
+            for answer in self.answers():
+                if self.attempt(partial(act, answer), answer):
+                    yield answer
+                bar.update()
+
+    def result(self, kind: str) -> Exported:
+        failed = len(self._failed)
+        if failed > _MOST_FAULTS_NAMED:
+            log.warning("Passed over %s in all.", counted(failed, "image"))
+        return Exported(kind, sum(1 for _ in self.names()) - failed, failed)
+
+    @cached_property
+    def _imported(self) -> set[str]:
+        return {sample.id for sample in self.snapshot.images.read_samples() if sample.imported}
+
+
+def is_part(name: str) -> bool:
+    return split_name(name)[1] != WHOLE
+
+
+def check_is_here(answer: Answer) -> None:
+    if not os.path.isfile(split_name(answer.image)[0]):
+        raise RattaError("it is not a file on this machine")
+
+
+def check_folder(output: Path) -> None:
+    nearest = next(folder for folder in (output, *output.absolute().parents) if folder.exists())
+    if not nearest.is_dir():
+        raise UsageError(f"cannot write into {output}: it is a file, or under one")
+    if not os.access(nearest, os.W_OK):
+        raise UsageError(f"cannot write into {output}: {nearest} is read-only")
+
+
+def common_folder(paths: Iterable[str]) -> Path | None:
+    """Return the deepest folder that holds every path of this machine."""
+    folders = {os.path.dirname(path) for path in paths if os.path.isabs(path)}
+    try:
+        return Path(os.path.commonpath(folders)) if folders else None
+    except ValueError:
+        raise UsageError("this format needs all the images to lie on one drive") from None

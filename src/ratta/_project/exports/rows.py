@@ -1,0 +1,57 @@
+"""A project's answers as the rows of a CSV, a workbook or JSON Lines."""
+
+import json
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+from ratta._base.files import replace_on_success
+from ratta._base.parts import split_name
+from ratta._inputs.labels.label_tables import MODEL_LABEL
+from ratta._outputs.part_fields import PART_COLUMNS, part_cells, part_keys
+from ratta._outputs.records import SHEET_WRITERS
+from ratta._project.exports.export import Export
+from ratta._project.snapshot import PERSON, Answer
+
+_COLUMNS = ("image", "id", "label", "score", "by", MODEL_LABEL)
+
+
+def columns(export: Export) -> list[str]:
+    return [*_COLUMNS, *(PART_COLUMNS if export.has_parts else ())]
+
+
+def table_row(export: Export, answer: Answer) -> dict[str, object]:
+    return _fields(export, answer) | part_cells(split_name(answer.image)[1])
+
+
+def guess_of(answer: Answer) -> str | None:
+    """Return the label if no person stands behind it. Written twice, it shows a later correction."""
+    return None if answer.by == PERSON else answer.label
+
+
+def write_table(export: Export, path: Path, answers: Iterable[Answer], kind: str) -> None:
+    with replace_on_success(path) as file:
+        SHEET_WRITERS[kind](file, columns(export), (table_row(export, answer) for answer in answers))
+
+
+def to_table(export: Export, kind: str) -> None:
+    export.check_files(export.output)
+    write_table(export, export.output, export.answers(), kind)
+
+
+to_csv = partial(to_table, kind="csv")
+to_excel_csv = partial(to_table, kind="csv-excel")
+to_tsv = partial(to_table, kind="tsv")
+
+
+def to_json_lines(export: Export) -> None:
+    export.check_files(export.output)
+    with replace_on_success(export.output) as file:
+        for answer in export.answers():
+            record = _fields(export, answer) | part_keys(split_name(answer.image)[1])
+            print(json.dumps(record), file=file)
+
+
+def _fields(export: Export, answer: Answer) -> dict[str, object]:
+    values = (split_name(answer.image)[0], answer.id, answer.label, answer.score, answer.by, guess_of(answer))
+    return dict(zip(_COLUMNS, values, strict=True))
