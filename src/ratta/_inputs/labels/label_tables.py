@@ -24,6 +24,8 @@ INITIAL_LABEL = "initial label"
 """Only `classify` writes it."""
 MODEL_LABEL = "model_label"
 """A column that repeats the model's answer, so that a correction shows after the model has moved on."""
+STAMP = "ratta_export"
+"""A column that says which moment of which project a row was exported from."""
 REGION_TITLES = ("x", "y", "width", "height")
 PART_TITLES = ("time", "page", *REGION_TITLES)
 _EVAL_TITLES = frozenset({"truth", "method"})

@@ -16,7 +16,7 @@ from ratta._base.errors import UsageError
 from ratta._base.files import replace_on_success, replacement
 from ratta._base.work import batched
 from ratta._inputs.files.folders import IMAGE_SUFFIXES
-from ratta._inputs.labels.label_tables import MODEL_LABEL
+from ratta._inputs.labels.label_tables import MODEL_LABEL, STAMP
 from ratta._inputs.tables.csv_files import legible
 from ratta._outputs.copies import readable_suffix, write_copy
 from ratta._outputs.records import DECIMALS, write_json_items
@@ -46,6 +46,7 @@ def to_hugging_face(export: Export) -> None:
             "id": answer.id,
             "source": legible(export.relative(answer.image)),
             MODEL_LABEL: guess_of(answer) or "",
+            STAMP: export.stamp,
         }
         for answer, name in _copies(export, images, _HUGGING_FACE_SUFFIXES)
     )

@@ -48,11 +48,11 @@ class Export:
             raise UsageError(f"the index {index} is an input, so nothing will be written into it")
 
     def answers(self) -> Iterator[Answer]:
-        return self.snapshot.answers()
+        return self.snapshot.answers(self.scores)
 
     def names(self) -> Iterator[str]:
         """Yield the `image` of each answer, without asking the model."""
-        return iter(self.snapshot.images.sources)
+        return (sample.source for sample in self.snapshot.images.all_samples())
 
     def answers_by_file(self) -> Iterator[list[Answer]]:
         """Yield the answers of each file. Those of a file that is held in parts come last."""
@@ -81,9 +81,14 @@ class Export:
         return Path(name).relative_to(self.archive).as_posix()
 
     @property
+    def stamp(self) -> str:
+        """The moment of the project that the export shows, by which an edit is told from an outdated row."""
+        return self.snapshot.state.stamp
+
+    @property
     def rendering(self) -> Rendering:
         """The bands and range with which the model saw the images."""
-        return self.snapshot.images.index.identity.preprocessing.rendering
+        return self.snapshot.index.identity.preprocessing.rendering
 
     def check_files(self, *outputs: Path) -> None:
         check_outputs(outputs, self.inputs, (split_name(name)[0] for name in self.names()))
@@ -123,7 +128,7 @@ class Export:
 
     @cached_property
     def _imported(self) -> set[str]:
-        return {sample.id for sample in self.snapshot.images.read_samples() if sample.imported}
+        return {sample.id for sample in self.snapshot.images.all_samples() if sample.imported}
 
 
 def is_part(name: str) -> bool:

@@ -12,6 +12,7 @@ from lxml import etree
 from ratta._base.files import replace_on_success, write_bytes
 from ratta._base.work import log
 from ratta._inputs.labels.label_studio import ID_KEY, IMAGE_KEY, LOCAL_FILES
+from ratta._inputs.labels.label_tables import STAMP
 from ratta._inputs.tables.csv_files import legible
 from ratta._outputs.copies import BROWSER_SUFFIXES, readable_suffix, write_copy
 from ratta._outputs.records import DECIMALS, write_json_items
@@ -69,7 +70,9 @@ def to_label_studio(export: Export) -> None:
         return LOCAL_FILES + quote(os.fsencode(file_of(answer).relative_to(root).as_posix()))
 
     with replace_on_success(task_file) as file:
-        tasks = (_task(answer, address(answer)) for answer in export.each("Writing tasks", prepare))
+        tasks = (
+            _task(answer, address(answer), export.stamp) for answer in export.each("Writing tasks", prepare)
+        )
         write_json_items(file, "[", map(json.dumps, tasks), "]")
     write_bytes(config_file, _config(export.snapshot.state.output_names))
     with replace_on_success(steps_file) as file:
@@ -84,11 +87,11 @@ def _is_shown(image: str) -> bool:
     return image.startswith(_WEB) or (is_readable and not is_part(image))
 
 
-def _task(answer: Answer, address: str) -> dict[str, Any]:
+def _task(answer: Answer, address: str, stamp: str) -> dict[str, Any]:
     value = {"choices": [legible(answer.label)]}
     result = [{"from_name": _CHOICES, "to_name": IMAGE_KEY, "type": "choices", "value": value}]
     # Label Studio's CSV sets these keys beside its own `id`, and a `by` would still say "model" there.
-    data = {IMAGE_KEY: address, ID_KEY: answer.id, "ratta_by": answer.by}
+    data = {IMAGE_KEY: address, ID_KEY: answer.id, "ratta_by": answer.by, STAMP: stamp}
     if answer.by == PERSON:
         return {"data": data, "annotations": [{"result": result}], "predictions": []}
     prediction = {"model_version": "ratta", "score": round(answer.score, DECIMALS), "result": result}

@@ -7,21 +7,25 @@ from pathlib import Path
 
 from ratta._base.files import replace_on_success
 from ratta._base.parts import split_name
-from ratta._inputs.labels.label_tables import MODEL_LABEL
+from ratta._inputs.labels.label_tables import MODEL_LABEL, STAMP
 from ratta._outputs.part_fields import PART_COLUMNS, part_cells, part_keys
 from ratta._outputs.records import SHEET_WRITERS
 from ratta._project.exports.export import Export
 from ratta._project.snapshot import PERSON, Answer
 
 _COLUMNS = ("image", "id", "label", "score", "by", MODEL_LABEL)
+_SCORE_COLUMN = "score_{}"
 
 
 def columns(export: Export) -> list[str]:
-    return [*_COLUMNS, *(PART_COLUMNS if export.has_parts else ())]
+    parts = PART_COLUMNS if export.has_parts else ()
+    scores = map(_SCORE_COLUMN.format, export.snapshot.state.output_names) if export.scores else ()
+    return [*_COLUMNS, *parts, STAMP, *scores]
 
 
 def table_row(export: Export, answer: Answer) -> dict[str, object]:
-    return _fields(export, answer) | part_cells(split_name(answer.image)[1])
+    scores = {_SCORE_COLUMN.format(name): score for name, score in (answer.scores or {}).items()}
+    return _fields(export, answer) | part_cells(split_name(answer.image)[1]) | scores
 
 
 def guess_of(answer: Answer) -> str | None:
@@ -49,9 +53,11 @@ def to_json_lines(export: Export) -> None:
     with replace_on_success(export.output) as file:
         for answer in export.answers():
             record = _fields(export, answer) | part_keys(split_name(answer.image)[1])
+            if answer.scores is not None:
+                record["scores"] = answer.scores
             print(json.dumps(record), file=file)
 
 
 def _fields(export: Export, answer: Answer) -> dict[str, object]:
     values = (split_name(answer.image)[0], answer.id, answer.label, answer.score, answer.by, guess_of(answer))
-    return dict(zip(_COLUMNS, values, strict=True))
+    return dict(zip(_COLUMNS, values, strict=True)) | {STAMP: export.stamp}
