@@ -10,10 +10,23 @@ def test_the_command_reference_is_current():
     assert printed.split() == (ROOT / "docs/commands.md").read_text().split(), "run `make reference`"
 
 
+def anchors(page):
+    """Return the anchors that GitHub gives the headings of a page."""
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
 def test_links_between_pages_lead_somewhere():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
     links = [
-        page.parent / link for page in pages for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+        (page.name, page.parent / file if file else page, anchor)
+        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("benchmarks/*.md")]
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text())
     ]
-    assert links
-    assert [link for link in links if not link.exists()] == []
+    assert any(anchor for _, _, anchor in links)
+    broken = [
+        f"{name}: {target.name}#{anchor}"
+        for name, target, anchor in links
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []

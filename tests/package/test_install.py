@@ -1,6 +1,5 @@
 """What the package asks pip for, and what it brings itself."""
 
-import sys
 import tomllib
 
 import pytest
@@ -31,8 +30,7 @@ def test_openvino_is_asked_for_only_where_it_has_a_wheel(system, machine, has_wh
     assert openvino.marker.evaluate({"sys_platform": system, "platform_machine": machine}) == has_wheel
 
 
-def test_the_demo_brings_its_photos_and_their_credits(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "skimage", None)
+def test_the_demo_brings_its_photos_and_their_credits(tmp_path):
     lay_out(tmp_path)
     credits = (tmp_path / "CREDITS.txt").read_text()
     for subject in SUBJECTS.values():
