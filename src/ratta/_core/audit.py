@@ -134,6 +134,17 @@ def count_bounds(strata: Strata, spread: bool = False) -> Array:
     return np.stack([estimate, low, high])
 
 
+def stratum_bounds(strata: Strata, spread: bool = False) -> Array:
+    """Return [3, 2, classes]: the estimates, low bounds and high bounds of the hits in each stratum alone."""
+    size, audited, unanswered, hits = strata
+    copies = _COPIES if spread else 1
+    worst = _Draws(*map(np.ravel, (size * copies, audited + unanswered, hits)))
+    best = worst._replace(hits=(hits + unanswered).ravel())
+    low = np.maximum(np.floor(_fewest(worst, _EXACT) / copies).reshape(size.shape), hits)
+    high = np.minimum(np.ceil(_most(best, _EXACT) / copies).reshape(size.shape), size - audited + hits)
+    return np.stack([_scaled_up(_Draws(size, audited, hits)).clip(low, high), low, high])
+
+
 def audits_needed(population: int, audited: int, right: int, margin: float, spread: bool = False) -> int:
     """About how many more audits bring both bounds within `margin`, a share, of the estimated accuracy.
 

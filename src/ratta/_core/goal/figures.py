@@ -1,0 +1,136 @@
+"""What audit rounds say of the labels that would be exported now, whatever has happened since their draws.
+
+A round's sample speaks of its population as it was frozen. Whatever people have labelled since is known, and
+is taken off. An unseen image whose answer no round froze is *loose*: the bounds assume the worst of it.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ratta._core.arrays import UNLABELLED, Array
+from ratta._core.audit import Strata, accuracy_interval, count_bounds, strata_of, stratum_bounds
+from ratta._core.goal.doubt import Beliefs
+from ratta._core.goal.rounds import GONE, Round
+
+
+class Figures(NamedTuple):
+    """The first axis of each array holds an estimate, a low bound and a high one."""
+
+    errors: Array
+    """[3]: among the unseen images."""
+    counts: Array
+    """[3, outputs]: the images that are truly of each output."""
+    found: Array
+    """[3, outputs]: those of them that are labelled so."""
+    missed: Array
+    """[3, outputs]: the others."""
+    given: Array
+    """[outputs]: the images that are labelled so, rightly or not."""
+    loose: int
+
+    def precision(self) -> Array:
+        """Return [3, outputs], with NaN for an output that no image has."""
+        return _share(self.found, self.given)
+
+    def recall(self) -> Array:
+        """Return [3, outputs], with NaN for an output of which no image is known or expected."""
+        recall = _share(self.found, self.found + self.missed[[0, 2, 1]])
+        recall[1:] = np.where(np.isnan(recall[1:]), [[0], [1]], recall[1:])
+        return recall
+
+
+def figures_of(
+    rounds: Sequence[Round], exported: Array, unseen: Array, beliefs: Beliefs, spread: bool = False
+) -> Figures:
+    """`exported` [images] may be `UNLABELLED` where the model's present answer has not been worked out."""
+    outputs = beliefs.chances.shape[1]
+    certain = np.bincount(exported[~unseen], minlength=outputs)
+    errors = np.zeros(3)
+    counts = np.zeros((3, outputs)) + certain
+    hits = np.zeros((3, 2, outputs))
+    given = certain.astype(np.float64)
+    loose = unseen.copy()
+    for each in reversed(rounds):
+        owned = each.holds(exported) & loose[each.rows]
+        loose[each.rows[owned]] = False
+        moved = (each.labels == UNLABELLED) & ~owned
+        errors += _errors(each, owned, moved, beliefs, len(exported), spread)
+        strata = _strata(each, each.sample, outputs)
+        known = _strata(each, np.flatnonzero(each.labels != UNLABELLED), outputs).hits
+        own, other = (_sizes(each.answers[some], outputs) for some in (owned, moved))
+        counts += _among_owned(count_bounds(strata, spread), known.sum(0), other.sum(0), own.sum(0), other[0])
+        hits += _among_owned(stratum_bounds(strata, spread), known, other, own, other * [[1], [0]])
+        given += own[0]
+
+    size = int(loose.sum())
+    answers = _loose_answers(exported, loose, beliefs)
+    nothing = np.zeros(outputs)
+    return Figures(
+        errors=errors + np.array([expected_errors(beliefs, exported, loose), 0, size]),
+        counts=counts + np.stack([answers, nothing, nothing + size]),
+        found=certain + hits[:, 0] + np.stack([answers, nothing, answers]),
+        missed=hits[:, 1] + np.stack([nothing, nothing, size - answers]),
+        given=given + answers,
+        loose=size,
+    )
+
+
+def expected_errors(beliefs: Beliefs, answers: Array, among: Array) -> float:
+    """Return the model's forecast of the wrong `answers` [images] where `among` [images] holds."""
+    places = np.flatnonzero(among[beliefs.rows])
+    chances = beliefs.chances[places, beliefs.filling(answers)[places]]
+    return float(among.sum() * (1 - chances.mean())) if len(places) else 0
+
+
+def _errors(each: Round, owned: Array, moved: Array, beliefs: Beliefs, images: int, spread: bool) -> Array:
+    size = len(each.rows)
+    labels = each.labels[each.sample]
+    answered = int((labels != UNLABELLED).sum())
+    right = int((labels == each.answers[each.sample]).sum())
+    estimate, low, high = accuracy_interval(size, answered, right, len(labels) - answered, spread)
+    total = (size * (1 - np.array([estimate, high, low]))).round(6)
+    known = ((each.labels != UNLABELLED) & (each.labels != each.answers)).sum()
+    frozen = np.full(images, UNLABELLED)
+    is_changed = moved & (each.rows != GONE)
+    frozen[each.rows[is_changed]] = each.answers[is_changed]
+    among_moved = expected_errors(beliefs, frozen, frozen != UNLABELLED)
+    return _among_owned(total, known, moved.sum(), owned.sum(), among_moved)
+
+
+def _among_owned(total: Array, known: Array, moved: Array, owned: Array, among_moved: Array | float) -> Array:
+    """From bounds on the hits in a whole population, return those on the hits among its `owned` images.
+
+    `known` hits are labelled by now, and any of the `moved` images may be a hit too, likely `among_moved`.
+    """
+    low = np.clip(total[1] - known - moved, 0, owned)
+    high = np.clip(total[2] - known, 0, owned)
+    return np.stack([np.clip(total[0] - known - among_moved, low, high), low, high])
+
+
+def _strata(each: Round, places: Array, outputs: int) -> Strata:
+    answers, labels = each.answers[places], each.labels[places]
+    seen = labels != UNLABELLED
+    return strata_of(
+        np.bincount(each.answers, minlength=outputs), answers[seen], labels[seen], answers[~seen]
+    )
+
+
+def _sizes(answers: Array, outputs: int) -> Array:
+    """Return [2, outputs]: how many of the answers are each output, and how many are not."""
+    counts = np.bincount(answers, minlength=outputs)
+    return np.stack([counts, len(answers) - counts])
+
+
+def _loose_answers(exported: Array, loose: Array, beliefs: Beliefs) -> Array:
+    """Count them by output. Those that have not been worked out are scaled up from the model's sample."""
+    outputs = beliefs.chances.shape[1]
+    is_open = loose & (exported == UNLABELLED)
+    sampled = np.bincount(beliefs.answers[is_open[beliefs.rows]], minlength=outputs)
+    known = np.bincount(exported[loose & ~is_open], minlength=outputs)
+    return known + sampled * (is_open.sum() / max(1, sampled.sum()))
+
+
+def _share(part: Array, whole: Array) -> Array:
+    return np.divide(part, whole, out=np.full(part.shape, np.nan), where=whole > 0)

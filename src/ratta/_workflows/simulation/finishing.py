@@ -1,0 +1,145 @@
+"""Finishing an archive to a goal, on arrays, by the policy and the proof that a project uses."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ratta._core.arrays import UNLABELLED, Array
+from ratta._core.goal.claims import Claim
+from ratta._core.goal.doubt import Beliefs, Outcomes, beliefs_of, judge
+from ratta._core.goal.policy import Move, Step, next_step
+from ratta._core.goal.proof import risk_of
+from ratta._core.goal.rounds import Round
+from ratta._core.goal.standing import Attempt, Standing
+from ratta._core.learning.choosing import choose
+from ratta._core.learning.learner import learn
+from ratta._core.learning.survey import Archive
+
+USUAL_BATCH = 10
+_RANDOM_MOVES = (Move.SAMPLE, Move.DRAW, Move.EXTEND, Move.BEGIN)
+
+
+class Fitted(NamedTuple):
+    answers: Array
+    """[images]."""
+    probabilities: Array
+    """[images, outputs]."""
+    choose: Callable[[Array, int], Array]
+    """Gives so many rows to teach with, among those that are askable [images]."""
+
+
+Fitter = Callable[[Array], Fitted]
+"""From each image's label [images], or `UNLABELLED`."""
+
+
+def fit_ours(archive: Archive, labels: Array) -> Fitted:
+    rows = np.flatnonzero(labels != UNLABELLED)
+    space = archive.survey.space
+    lesson = learn(space, archive.seen.take(rows), labels[rows])
+    scores = lesson.learner.scores(space, archive.seen)
+
+    def to_teach(askable: Array, count: int) -> Array:
+        return np.array([each.row for each in choose(archive, lesson, scores, askable, count)], np.int64)
+
+    return Fitted(*judge(lesson.learner, scores, archive.seen), to_teach)
+
+
+class Finishing:
+    """A project in memory. Between batches, a caller may change `labels`, `bulk`, `skipped` and `claims`."""
+
+    def __init__(self, fit: Fitter, told: Array, claims: Sequence[Claim], seed: int) -> None:
+        """`told` [images] is what the person answers."""
+        self.claims = tuple(claims)
+        self.told = told
+        self.labels = np.full(len(told), UNLABELLED)
+        self.bulk = self.labels.copy()
+        self.skipped = np.zeros(len(told), bool)
+        self.attempt: Attempt | None = None
+        self.attempts = 0
+        self.forecasts: list[tuple[int, int]] = []
+        """Before each batch: the looks so far, and the forecast of those left."""
+        self.drawn = 0
+        self._fit = fit
+        self._random = np.random.default_rng(seed)
+        self._outcomes = Outcomes(np.empty(0), np.empty(0, bool), np.empty(0, bool))
+
+    @property
+    def looks(self) -> int:
+        return int((self.labels != UNLABELLED).sum())
+
+    def standing(self) -> Standing:
+        attempt = self.attempt
+        if attempt:
+            rounds = tuple(replace(each, labels=self.labels[each.rows]) for each in attempt.rounds)
+            attempt = attempt._replace(rounds=rounds)
+        return Standing(self.labels.copy(), self.bulk.copy(), self.skipped.copy(), attempt, self.attempts)
+
+    def exported(self) -> Array:
+        fixed = self.standing().fixed
+        return np.where(fixed == UNLABELLED, self._fitted().answers, fixed)
+
+    def run(self, batch: int = USUAL_BATCH) -> "Finishing":
+        while len(rows := self.ask(batch)):
+            self.labels[rows] = self.told[rows]
+        return self
+
+    def ask(self, batch: int) -> Array:
+        """Return the next rows to label, which are none once the goal is met."""
+        standing = self.standing()
+        fitted = self._fitted()
+        beliefs = self._beliefs(fitted)
+        step = next_step(standing, self.claims, beliefs)
+        self.forecasts.append((self.looks, step.looks_left))
+        rows = self._rows(standing, fitted, step, min(batch, step.count))
+        doubts = 1 - fitted.probabilities[rows, fitted.answers[rows]]
+        new = (
+            doubts,
+            fitted.answers[rows] != self.told[rows],
+            np.full(len(rows), step.move in _RANDOM_MOVES),
+        )
+        self._outcomes = Outcomes(*map(np.concatenate, zip(self._outcomes, new, strict=True)))
+        return rows
+
+    def _fitted(self) -> Fitted:
+        return self._fit(np.where(self.labels == UNLABELLED, self.bulk, self.labels))
+
+    def _beliefs(self, fitted: Fitted) -> Beliefs:
+        return beliefs_of(np.arange(len(self.told)), fitted.answers, fitted.probabilities, self._outcomes)
+
+    def _rows(self, standing: Standing, fitted: Fitted, step: Step, count: int) -> Array:
+        if step.move is Move.TEACH:
+            return fitted.choose(standing.askable, count)
+        if step.move is Move.SAMPLE:
+            return self._random.permutation(np.flatnonzero(standing.askable))[:count]
+        if step.move is Move.BEGIN:
+            self.attempt = Attempt((), self.claims, risk_of(self.attempts))
+            self.attempts += 1
+            self._freeze(standing.unseen, fitted)
+        if step.move is Move.EXTEND:
+            self._freeze(standing.uncovered, fitted)
+        if step.move in _RANDOM_MOVES:
+            return self._draw(step.home if step.move is Move.DRAW else -1, standing.askable, count)
+        return step.rows[:count]
+
+    def _freeze(self, population: Array, fitted: Fitted) -> None:
+        assert self.attempt
+        rows = self._random.permutation(np.flatnonzero(population))
+        answers = np.where(self.bulk == UNLABELLED, fitted.answers, self.bulk)[rows]
+        self.attempt = self.attempt._replace(rounds=(*self.attempt.rounds, Round.new(rows, answers)))
+
+    def _draw(self, home: int, askable: Array, count: int) -> Array:
+        assert self.attempt
+        rounds = list(self.attempt.rounds)
+        old = rounds[home]
+        exits, is_draw = old.next_exits(askable, count)
+        rounds[home] = replace(
+            old,
+            exits=np.concatenate([old.exits, exits]),
+            is_draw=np.concatenate([old.is_draw, is_draw]),
+            counted=len(old.exits) + len(exits),
+        )
+        self.attempt = self.attempt._replace(rounds=tuple(rounds))
+        self.drawn += int(is_draw.sum())
+        return old.rows[exits[is_draw]]
