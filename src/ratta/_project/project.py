@@ -42,6 +42,8 @@ from ratta._model.features import ArchiveFeatures
 from ratta._model.fitting import Fit
 from ratta._model.prior import Prior
 from ratta._project import audit, text_weights
+from ratta._project.exports import formats
+from ratta._project.exports.export import Export, Exported
 from ratta._project.images import Labelled, find_samples, labelled
 from ratta._project.imports.storing import label_from
 from ratta._project.questions import AUDIT_REASON, Question, teaching_questions
@@ -181,6 +183,25 @@ class Project:
     def answers(self, *, scores: bool = False) -> Iterator[Answer]:
         """Give each image a person's label, or else the model's. With `scores`, every class's too."""
         return self.snapshot().answers(scores)
+
+    def export(self, output: PathInput, format: str | None = None, *, scores: bool = False) -> Exported:
+        """Write every image's label. Without a `format`, the suffix of `output` chooses it."""
+        output = Path(output).expanduser()
+        kind = formats.format_of(output, format, scores)
+        export = Export(self.snapshot(), self.ledger, output, tuple(self.files()), self.index.path, scores)
+        if kind != "classifier":
+            return formats.write(export, kind)
+        export.check_files(output)
+        from ratta._base.files import check_outputs
+        from ratta._classifier.choices import Choices
+        from ratta._classifier.compiled import compile_classifier
+        from ratta._inputs.settings import Settings
+        from ratta._project.setup import ProjectSetup
+
+        setup = ProjectSetup(self)
+        check_outputs([output], setup.input_files())
+        compile_classifier(setup, ("ratta-plus", "ratta"), Settings(), Choices(), output)
+        return Exported(kind, images=0, failed=0)
 
     def classifier(self, *, top_k: int = 5, min_score: float = 0) -> "Classifier":
         """Return a classifier for new images, with the classes and labels as they are now."""
