@@ -1,11 +1,15 @@
 """Small functions on NumPy arrays that the rest of the core shares."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 Array = np.ndarray
+Columns = Mapping[str, Array]
+"""The features that an index holds beside the embedding, by name. Each is [images, width]."""
+NO_COLUMNS: Columns = MappingProxyType({})
 
 UNLABELLED = -1
 """In an array of classes, an image that no person has labelled."""

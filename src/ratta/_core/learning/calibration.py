@@ -1,7 +1,7 @@
 """From the learner's scores to probabilities."""
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax
 
 from ratta._core.arrays import TINY, Array
 from ratta._core.learning import recipe
@@ -10,6 +10,7 @@ _POWERS_TRIED = np.geomspace(1 / 3, 3, 45)
 """Multiples of the usual power, 5% apart."""
 _MOST_SCORES = 50_000
 """Of left-out labels, for fitting the power: more would not move it."""
+_NEWTON_STEPS = 5
 
 
 def maturity_of(labels: int, classes: int) -> Array:
@@ -33,6 +34,24 @@ def fit_power(left_out: Array, labels: Array, maturity: Array) -> Array:
     return np.array(usual * _POWERS_TRIED[posterior.argmax()], np.float32)
 
 
+def presence_of(scores: Array, maturity: Array, power: Array, bias: Array) -> Array:
+    """[images, classes]: each class's own probability. The last of `scores` is a yes and a no together."""
+    return expit(power * _log_odds(scores, maturity) + bias)
+
+
+def fit_presence(left_out: Array, members: Array, maturity: Array) -> tuple[Array, Array]:
+    """Return the power [] and each class's bias [classes] that best explain `members` [labels, classes]."""
+    pairs = np.stack([left_out[:, -1:] - left_out[:, :-1], left_out[:, :-1]], axis=2).reshape(-1, 2)
+    power = fit_power(pairs, members.ravel().astype(np.int64), maturity)
+    odds = power * _log_odds(left_out, maturity)
+    bias = np.zeros(members.shape[1], np.float32)
+    for _ in range(_NEWTON_STEPS):
+        chances = expit(odds + bias)
+        slope = (members - chances).sum(0) - bias / recipe.BIAS_SPREAD**2
+        bias += (slope / ((chances * (1 - chances)).sum(0) + recipe.BIAS_SPREAD**-2)).clip(-1, 1)
+    return power, bias
+
+
 def lift_for(odds: Array) -> Array:
     """[]: from the label-free log-odds [labels] of being of some class, for images that are known to be."""
     if not len(odds):
@@ -45,3 +64,7 @@ def _log_scores(scores: Array, maturity: Array) -> Array:
     """Scores are made positive by a smooth floor, which is 0 before any label."""
     floor = maturity * recipe.SCORE_FLOOR
     return np.log(((scores + np.hypot(scores, 2 * floor)) / 2).clip(min=TINY))
+
+
+def _log_odds(scores: Array, maturity: Array) -> Array:
+    return _log_scores(scores[:, :-1], maturity) - _log_scores(scores[:, -1:] - scores[:, :-1], maturity)

@@ -66,7 +66,7 @@ def choose(
     for number in range(len(lesson.labels), len(lesson.labels) + min(count, len(rows))):
         if opening:
             place = opening.pop(0)
-            why, outputs = _explained(probabilities[place], len(lesson.labels))
+            why, outputs = _explained(probabilities[place], lesson)
         elif missing and (number + 1) % recipe.SEARCH_EVERY == 0:
             sought = missing.pop(number // recipe.SEARCH_EVERY % len(missing))
             place = batch.best(seen.prior[:, sought] * batch.variances)
@@ -74,7 +74,7 @@ def choose(
             outputs = (sought,)
         else:
             place = batch.best(batch.worth() * own_doubt)
-            why, outputs = _explained(probabilities[place], len(lesson.labels))
+            why, outputs = _explained(probabilities[place], lesson)
         if groups is not None:
             is_sibling = groups[rows] == groups[rows[place]]
             batch.put_off(is_sibling & (seen.vectors @ seen.vectors[place] > _REPEATED))
@@ -100,7 +100,7 @@ class _Batch:
         return self._shared.clip(min=0) / (self.variances + recipe.NOISE)
 
     def best(self, values: Array) -> int:
-        """Of those that repeat the fewest questions."""
+        """Return the best candidate among those that repeat the fewest questions."""
         self._repeats[self._asked] = np.inf
         values[self._repeats > self._repeats.min()] = -np.inf
         return int(values.argmax())
@@ -129,6 +129,9 @@ def _doubt(scores: Array, lesson: Lesson) -> Array:
     """[images]. It comes to count over the first label a class: till then, a sure group may be misnamed."""
     classes = scores.shape[1] - 1
     weight = min(1, len(lesson.labels) / classes) ** 2
+    if lesson.learner.several:
+        margins = np.abs(2 * scores[:, :-1] - scores[:, -1:])
+        return np.exp(-weight * margins / lesson.kernel.tuning.doubt_width).mean(1).clip(min=TINY)
     others = scores.copy()
     others[np.arange(len(scores)), scores.argmax(1)] = -np.inf
     margins = scores.max(1) - others.max(1)
@@ -139,7 +142,7 @@ def _missing_classes(lesson: Lesson, classes: int) -> list[int]:
     """Those to search for: none at first, when any question finds one, and none for ever."""
     if not classes <= len(lesson.labels) < recipe.SEARCH_UNTIL * max(classes, recipe.SEARCH_EVERY):
         return []
-    return np.setdiff1d(np.arange(classes), lesson.labels).tolist()
+    return np.flatnonzero(~lesson.members.any(0)).tolist()
 
 
 def _leads(archive: Archive, askable: Array, classes: list[int]) -> Array:
@@ -166,8 +169,9 @@ def _candidates(doubt: Array, leads: Array, count: int, seed: int) -> tuple[Arra
     return chosen, np.where(np.isin(chosen, sampled), doubt[chosen].clip(min=least), doubt[chosen])
 
 
-def _explained(probabilities: Array, labels: int) -> tuple[Why, tuple[int, ...]]:
+def _explained(probabilities: Array, lesson: Lesson) -> tuple[Why, tuple[int, ...]]:
     leading = tuple(best(probabilities, 2).tolist())
-    if labels and len(leading) > 1 and probabilities[leading[0]] < recipe.CLOSE_CALL:
+    has_rivals = len(lesson.labels) > 0 and len(leading) > 1 and not lesson.learner.several
+    if has_rivals and probabilities[leading[0]] < recipe.CLOSE_CALL:
         return Why.CLOSE_CALL, leading
     return Why.GROUP, leading[:1]

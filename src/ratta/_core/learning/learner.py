@@ -1,6 +1,7 @@
 """One learner from no labels to all: a Gaussian process whose mean is the label-free answer.
 
-Its outputs are the classes and, last, *none of these*. A label is a position among those.
+Its outputs are the classes and, last, *none of these*. A label is a set of classes. As a rule it has one,
+or none for *none of these*. More mean one of them, such as a group of a tree, or with `several` all of them.
 """
 
 from collections.abc import Mapping
@@ -10,8 +11,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit
 
-from ratta._core.arrays import Array, blocks
+from ratta._core.arrays import TINY, Array, blocks
 from ratta._core.learning import calibration, recipe
+from ratta._core.learning.columns import FeatureSpace
 from ratta._core.learning.kernel import Kernel
 from ratta._core.learning.recipe import TUNING, Tuning
 from ratta._core.learning.ridge import Ridge, ridge
@@ -20,6 +22,8 @@ from ratta._core.learning.survey import Seen
 
 _IMAGES_AT_ONCE = 16_384
 """Images: bounds the memory of their scores."""
+EVEN_ODDS = 0.5
+"""The probability above which a class is in the answer's set."""
 
 
 @dataclass(frozen=True)
@@ -41,14 +45,22 @@ class Learner:
     maturity: Array
     """[]: from 0 with no label towards 1 with many."""
     power: Array
-    """[]."""
+    """[]: probabilities go as the scores to this power."""
+    on_columns: Array | None = None
+    """[features, outputs], if it has learnt on more columns than the embedding."""
+    bias: Array | None = None
+    """[classes]: log-odds added to each class, if an image may have several."""
+
+    @property
+    def several(self) -> bool:
+        return self.bias is not None
 
     def to_arrays(self) -> dict[str, Array]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: array for name, array in vars(self).items() if array is not None}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        return cls(**{field.name: arrays[field.name] for field in fields(cls)})
+        return cls(**{field.name: arrays[field.name] for field in fields(cls) if field.name in arrays})
 
     def scores(self, space: Space, seen: Seen) -> Array:
         """[images, outputs]."""
@@ -57,10 +69,15 @@ class Learner:
             some = seen.take(block)
             scores[block] = space.project(some.vectors, some.places, self.on_own, self.on_smoothed)
             scores[block] += prior_of(some, self.rejects, self.lift) @ self.on_prior + self.offset
+            if self.on_columns is not None:
+                scores[block] += some.of_columns @ self.on_columns
         return scores
 
     def probabilities(self, scores: Array, seen: Seen) -> Array:
-        """[images, outputs], which sum to 1."""
+        """[images, outputs], which sum to 1. With `several`, the last is the chance of no class at all."""
+        if self.bias is not None:
+            of_classes = calibration.presence_of(scores, self.maturity, self.power, self.bias)
+            return np.hstack([of_classes, (1 - of_classes).prod(1, keepdims=True)])
         if self.rejects:
             return calibration.shares_of(scores, self.maturity, self.power)
         present = expit(seen.odds + self.lift)[:, None]
@@ -71,20 +88,40 @@ class Learner:
         return calibration.shares_of(scores[:, :-1], self.maturity, self.power)
 
     def answers(self, probabilities: Array) -> Array:
-        """[images]: the best output."""
+        """[images]: the best output. With `several`, that is the likeliest class of the answer's set."""
+        if self.several:
+            return np.where(
+                self.sets(probabilities).any(1), probabilities[:, :-1].argmax(1), len(self.offset) - 1
+            )
         return (probabilities if self.rejects else probabilities[:, :-1]).argmax(1)
+
+    def sets(self, probabilities: Array) -> Array:
+        """[images, classes]: whether each class is in the answer."""
+        if self.several:
+            return probabilities[:, :-1] > EVEN_ODDS
+        return members_of(self.answers(probabilities), len(self.offset) - 1)
+
+    def sureness(self, probabilities: Array) -> Array:
+        """[images]: the chance that the whole answer is right."""
+        if self.several:
+            return np.maximum(probabilities[:, :-1], 1 - probabilities[:, :-1]).prod(1)
+        return probabilities[np.arange(len(probabilities)), self.answers(probabilities)]
 
 
 class Lesson(NamedTuple):
     """A learner, with what choosing more labels and checking the given ones need."""
 
     learner: Learner
+    members: Array
+    """[labels, classes]: whether each class is in the label."""
     labels: Array
-    """[labels]."""
+    """[labels]: the output of each, or the likeliest of its set."""
+    left_out_scores: Array
+    """[labels, outputs]: each labelled image's scores, had its own label not been given."""
     left_out: Array
-    """[labels, outputs]: each labelled image's probabilities, had its own label not been given."""
+    """[labels, outputs]: the probabilities that go with those."""
     trust: float
-    """The weight that the label-free answer has kept, from 0 to 1."""
+    """The weight that the prior has kept, from 0 to 1."""
     taught: Seen
     kernel: Kernel
     """As it will be once every class has a label."""
@@ -97,47 +134,86 @@ class Lesson(NamedTuple):
         return ridge(taught, recipe.NOISE).covariance(features)
 
     def suspects(self) -> list[tuple[int, int]]:
-        """Places among the labels, each with the output that all else suggests. The least likely first."""
+        """Return places among the labels, each with the output that all else suggests, the worst first."""
+        places = np.arange(len(self.labels))
         suggested = self.learner.answers(self.left_out)
-        given = self.left_out[np.arange(len(self.labels)), self.labels]
-        doubted = np.flatnonzero((suggested != self.labels) & (given < recipe.SUSPECT_BELOW))
-        return [(int(at), int(suggested[at])) for at in doubted[given[doubted].argsort()]]
+        if self.learner.several:
+            of_classes = self.left_out[:, :-1]
+            support = np.where(self.members, of_classes, 1 - of_classes).min(1, initial=1)
+            is_doubted = support < recipe.SUSPECT_IN_A_SET
+        else:
+            own = self.left_out_scores[places, self.labels]
+            support = own - self.left_out_scores[places, suggested]
+            is_doubted = (own < recipe.SUSPECT_BELOW) & (support < -recipe.SUSPECT_MARGIN)
+        doubted = np.flatnonzero(is_doubted & ~_with_none(self.members)[places, suggested])
+        return [(int(at), int(suggested[at])) for at in doubted[support[doubted].argsort()]]
 
 
-def learn(space: Space, taught: Seen, labels: Array, tuning: Tuning = TUNING) -> Lesson:
-    """From images and their outputs [labels]. One class means that against everything else."""
+def learn(
+    space: FeatureSpace, taught: Seen, labels: Array, tuning: Tuning = TUNING, several: bool = False
+) -> Lesson:
+    """Learn from images and their outputs [labels], or their sets [labels, classes].
+
+    One class means that against everything else.
+    """
     classes = taught.prior.shape[1]
-    rejects = np.array(classes == 1 or bool((labels == classes).any()))
+    members = labels if labels.ndim == 2 else members_of(labels, classes)
+    allowed = _with_none(members)
+    rejects = np.array(several or classes == 1 or allowed[:, -1].any())
     outputs = classes + int(rejects)
-    lift = calibration.lift_for(taught.odds[(labels < classes) & (classes > 1)])
+    lift = calibration.lift_for(taught.odds[~allowed[:, -1] & (classes > 1)])
     prior = prior_of(taught, rejects, lift)
-    targets = np.zeros_like(prior)
-    targets[np.arange(len(labels)), labels] = 1
+    maturity = calibration.maturity_of(len(members), classes)
+    # With several classes the last output stands for a yes and a no together, and so is always 1.
+    expected = np.eye(classes + 1, dtype=np.float32)
+    expected[:, -1] += several * (1 - expected[:, -1])
+    targets = np.hstack([members, np.ones_like(prior[:, :1])]) if several else _shared_out(allowed, prior)
 
     good_names = float(np.interp(space.agreement, recipe.AGREEMENT, (0, 1)))
-    kernel = Kernel(space, tuning, tuning.separation + good_names * recipe.SEPARATION_FOR_GOOD_NAMES)
-    guarded = _guarding_unlabelled(kernel, labels, classes)
+    usual_trust = tuning.usual_trust + good_names * recipe.TRUST_FOR_GOOD_NAMES
+    kernel = _kernel(
+        space if taught.of_columns.shape[1] else space.without_columns, tuning, good_names, several
+    )
+    kernel = kernel.weighed(taught, prior, targets - usual_trust * prior @ expected)
+    guarded = _guarding_unlabelled(kernel, members)
     features = guarded.features(taught, prior)
     fit = ridge(features, recipe.NOISE)
-    usual_trust = tuning.usual_trust + good_names * recipe.TRUST_FOR_GOOD_NAMES
-    trust = _trust(fit, features, prior[:, :outputs], targets[:, :outputs], usual_trust)
-    wanted = targets - trust * prior
-    weights = fit.solve(wanted)
-    left_out = targets - (wanted - features @ weights) / fit.slack[:, None]
+    judged = slice(classes if several else outputs)
+    trust = _trust(fit, features, prior[:, judged], targets[:, judged], usual_trust)
+    is_coarse = (members.sum(1) > 1) & (not several)
+    for rounds_left in reversed(range(1 + recipe.COARSE_ROUNDS * int(is_coarse.any()))):
+        wanted = targets - trust * prior @ expected
+        weights = fit.solve(wanted)
+        left_out = targets - (wanted - features @ weights) / fit.slack[:, None]
+        if rounds_left:
+            targets = _shared_out(allowed, calibration.shares_of(left_out, maturity, np.array(recipe.POWER)))
 
+    likeliest = np.where(allowed, left_out, -np.inf).argmax(1)
+    bias = None
+    if several:
+        power, bias = calibration.fit_presence(left_out, members, maturity)
+    else:
+        power = calibration.fit_power(left_out[~is_coarse, :outputs], likeliest[~is_coarse], maturity)
     linear = guarded.unfolded(weights)
-    maturity = calibration.maturity_of(len(labels), classes)
     learner = Learner(
         on_own=linear.on_own,
         on_smoothed=linear.on_smoothed,
-        on_prior=linear.on_prior + trust * np.eye(classes + 1, dtype=np.float32),
+        on_prior=linear.on_prior + trust * expected,
         offset=linear.offset,
         rejects=rejects,
         lift=lift,
         maturity=maturity,
-        power=calibration.fit_power(left_out[:, :outputs], labels, maturity),
+        power=power,
+        on_columns=linear.on_columns if len(linear.on_columns) else None,
+        bias=bias,
     )
-    return Lesson(learner, labels, learner.probabilities(left_out, taught), trust, taught, kernel)
+    probabilities = learner.probabilities(left_out, taught)
+    return Lesson(learner, members, likeliest, left_out, probabilities, trust, taught, kernel)
+
+
+def members_of(outputs: Array, classes: int) -> Array:
+    """[labels] to [labels, classes]. *None of these* has no member."""
+    return outputs[:, None] == np.arange(classes)
 
 
 def prior_of(seen: Seen, rejects: Array, lift: Array) -> Array:
@@ -146,9 +222,27 @@ def prior_of(seen: Seen, rejects: Array, lift: Array) -> Array:
     return np.hstack([seen.prior * present[:, None], 1 - present[:, None]])
 
 
-def _guarding_unlabelled(kernel: Kernel, labels: Array, classes: int) -> Kernel:
+def _with_none(members: Array) -> Array:
+    """[labels, classes] to [labels, outputs]."""
+    return np.hstack([members, ~members.any(1, keepdims=True)])
+
+
+def _shared_out(allowed: Array, chances: Array) -> Array:
+    """[labels, outputs]: each label's weight of 1, shared among the outputs that it allows."""
+    weights = allowed * chances.clip(min=TINY)
+    return weights / weights.sum(1, keepdims=True)
+
+
+def _kernel(space: FeatureSpace, tuning: Tuning, good_names: float, several: bool) -> Kernel:
+    count = 1 + len(space.columns.widths)
+    separation = tuning.separation + good_names * recipe.SEPARATION_FOR_GOOD_NAMES
+    offset = recipe.OFFSET_FOR_SETS if several else recipe.OFFSET
+    return Kernel(space, tuning, separation, np.full(count, 1 / count), offset)
+
+
+def _guarding_unlabelled(kernel: Kernel, members: Array) -> Kernel:
     """A class with no label cannot hold its images against a relative's label, so names are kept apart."""
-    unlabelled = len(np.setdiff1d(np.arange(classes), labels)) / classes
+    unlabelled = float((~members.any(0)).mean())
     return kernel._replace(separation=kernel.separation + unlabelled * (1 - kernel.separation))
 
 

@@ -50,11 +50,26 @@ GROUP_PRIOR = 2
 CENTRE_PRIOR = 4
 """Images at the origin, added to the mean, or a lone example would be centred away."""
 
+# The other columns.
+FEWEST_FOR_COLUMNS = 16
+"""Images: fewer have no axes to find."""
+LAYER_BLOCKS = 3
+"""Parts of the column `layers`, one for each layer. The best layer differs between archives."""
+LAYER_AXES = 128
+"""Principal axes kept of each layer: twice as many gained nothing."""
+SHARE_INERTIA = 4
+"""Labels' worth of belief that the blocks have equal shares, so that a few labels cannot drop one."""
+LEAST_SHARE = 0.01
+
 # The learner.
 NOISE = 0.1
 """Squared score: how far a label may be from the fit."""
 OFFSET = 0.01
 """The kernel's constant. Centred features cannot say that one class is commoner than another."""
+OFFSET_FOR_SETS = 0.1
+"""The same with several classes an image, whose prior says nothing of how common a class is."""
+COARSE_ROUNDS = 2
+"""Rounds in which a label of a group is shared among its classes, as the other labels suggest."""
 AGREEMENT = (0.65, 0.85)
 """Shares of the text's answers that the pool leaves alone: up to the first, names are poor; then good."""
 TRUST_FOR_GOOD_NAMES = 0.4
@@ -75,14 +90,20 @@ POWER_SPREAD = 0.15
 """The standard deviation of that power's logarithm. Small, as chosen labels are harder than the rest."""
 HALFWAY_LABELS = 1.5
 """Labels a class at which the probabilities are halfway from the label-free ones to the learner's."""
+BIAS_SPREAD = 0.5
+"""Log-odds: how far the labels may shift one class of a set."""
 PRESENT_QUANTILE = 0.1
 """All but this share of the labelled images are surely of a class, however badly the names fit them."""
 PRESENT_ODDS = 4
 """Log-odds that count as sure."""
 ONE_CLASS_BAR = 0.5
 """Standard deviations above the archive's mean logit at which a lone class is as likely as not."""
-SUSPECT_BELOW = 0.25
-"""A label is suspect if all else that is known gives it less than this probability."""
+SUSPECT_BELOW = 0.12
+"""Score: a label may be suspect only if the other labels give its class about as little as a stranger's."""
+SUSPECT_MARGIN = 0.4
+"""Score: by which they must prefer another class."""
+SUSPECT_IN_A_SET = 0.03
+"""With several classes an image, the probability under which one of them makes a label suspect."""
 
 # Choosing what to ask.
 CANDIDATES = 1500

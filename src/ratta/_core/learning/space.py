@@ -4,8 +4,9 @@ An image has its own features, in a metric that plays down the variation within 
 which it shares with its neighbours among some *anchors* from the archive.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -54,6 +55,13 @@ class Space:
     @property
     def metric(self) -> Metric:
         return Metric(self.centre, self.whitening)
+
+    def to_arrays(self, prefix: str) -> dict[str, Array]:
+        return {f"{prefix}.{field.name}": getattr(self, field.name) for field in fields(Space)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str) -> Self:
+        return cls(*(arrays[f"{prefix}.{field.name}"] for field in fields(Space)))
 
     def locate(self, vectors: Array) -> Places:
         """`vectors` are [images, dim]."""

@@ -1,17 +1,18 @@
 """All that is worked out from an archive before any label: the label-free answers, and a feature space."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit
 
 from ratta._core import scoring
-from ratta._core.arrays import Array, InMemory, blocks
+from ratta._core.arrays import NO_COLUMNS, Array, Columns, InMemory, blocks
 from ratta._core.learning import recipe
+from ratta._core.learning.columns import ColumnSpace, FeatureSpace, learn_columns
 from ratta._core.learning.recipe import TUNING, Tuning
-from ratta._core.learning.space import Places, Space, learn_space
+from ratta._core.learning.space import Places, learn_space
 from ratta._core.pool import Pool, fit_pool, retrieve
 from ratta._core.recipe import Recipe
 
@@ -35,31 +36,37 @@ class Seen(NamedTuple):
     """[images, classes]: the label-free answer, given that the image is of some class."""
     odds: Array
     """[images]: the label-free log-odds that it is."""
+    of_columns: Array
+    """[images, features]: from the other columns, if the images came with those that the space reads."""
+
+    @property
+    def without_columns(self) -> "Seen":
+        return self._replace(of_columns=self.of_columns[:, :0])
 
     def take(self, rows: Array | slice) -> "Seen":
-        return Seen(self.vectors[rows], self.places.take(rows), self.prior[rows], self.odds[rows])
+        return Seen(*(each.take(rows) if isinstance(each, Places) else each[rows] for each in self))
 
     @classmethod
     def joined(cls, parts: Sequence["Seen"]) -> "Seen":
-        vectors, places, prior, odds = zip(*parts, strict=True)
+        vectors, places, *others = zip(*parts, strict=True)
         joined_places = Places(*map(np.concatenate, zip(*places, strict=True)))
-        return cls(np.concatenate(vectors), joined_places, np.concatenate(prior), np.concatenate(odds))
+        return cls(np.concatenate(vectors), joined_places, *map(np.concatenate, others))
 
     def to_arrays(self) -> dict[str, Array]:
-        """Without the vectors, which the index has."""
-        return {"prior": self.prior, "odds": self.odds} | dict(zip(Places._fields, self.places, strict=True))
+        """Leave out the embeddings, which the index has."""
+        return {"prior": self.prior, "odds": self.odds, "of_columns": self.of_columns} | self.places._asdict()
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], vectors: Array) -> Self:
         places = Places(*(arrays[name] for name in Places._fields))
-        return cls(vectors, places, arrays["prior"], arrays["odds"])
+        return cls(vectors, places, arrays["prior"], arrays["odds"], arrays["of_columns"])
 
 
 @dataclass(frozen=True)
 class Survey:
     names: Names
     pool: Pool | None
-    space: Space
+    space: FeatureSpace
     bar: Array
     """[]: the logit at which a lone class is as likely as not."""
 
@@ -67,16 +74,21 @@ class Survey:
     def classes(self) -> int:
         return len(self.names.weights)
 
-    def see(self, vectors: Array, own: scoring.LeftOut = scoring.NOBODY) -> Seen:
+    def see(
+        self, vectors: Array, own: scoring.LeftOut = scoring.NOBODY, columns: Columns = NO_COLUMNS
+    ) -> Seen:
         """`own` pairs those of `vectors` [images, dim] that are in the pool with their places there."""
         prior = np.empty((len(vectors), self.classes), vectors.dtype)
         odds = np.empty(len(vectors), vectors.dtype)
         for block in blocks(len(vectors)):
             prior[block], odds[block] = self._first_answers(vectors[block], own.within(block))
-        return Seen(vectors, self.space.locate(vectors), prior, odds)
+        space = self.space if columns.keys() >= set(self.space.columns.names) else self.space.without_columns
+        return Seen(
+            vectors, space.locate(vectors), prior, odds, space.columns.features(columns, len(vectors))
+        )
 
     def to_arrays(self) -> dict[str, Array]:
-        space = {f"space.{field.name}": getattr(self.space, field.name) for field in fields(Space)}
+        space = self.space.to_arrays("space") | self.space.columns.to_arrays()
         pool = self.pool.to_arrays() if self.pool else {}
         return (
             {"weights": self.names.weights, "anything": self.names.anything, "bar": self.bar} | space | pool
@@ -84,7 +96,7 @@ class Survey:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        space = Space(*(arrays[f"space.{field.name}"] for field in fields(Space)))
+        space = replace(FeatureSpace.from_arrays(arrays, "space"), columns=ColumnSpace.from_arrays(arrays))
         pool = Pool.from_arrays(arrays) if "images" in arrays else None
         return cls(Names(arrays["weights"], arrays["anything"]), pool, space, arrays["bar"])
 
@@ -120,7 +132,11 @@ class Archive(NamedTuple):
 
 
 def survey_archive(
-    vectors: Array, names: Names, tuning: Tuning = TUNING, groups: Array | None = None
+    vectors: Array,
+    names: Names,
+    tuning: Tuning = TUNING,
+    groups: Array | None = None,
+    columns: Columns = NO_COLUMNS,
 ) -> Archive:
     """From one or more unit vectors [images, dim], in float32. With zeros as weights, names play no part.
 
@@ -131,18 +147,25 @@ def survey_archive(
     if names.weights.any():
         rows = retrieve(InMemory(vectors), names.weights, Recipe())
     pool = fit_pool(vectors[rows], names.weights, Recipe(), groups[rows])
-    found = survey(names, pool, vectors[anchor_rows(len(vectors), rows)], tuning)
-    return Archive(found, found.see(vectors, scoring.left_out_by_group(groups, groups[rows])))
+    anchors = anchor_rows(len(vectors), rows)
+    found = survey(
+        names, pool, vectors[anchors], tuning, {name: each[anchors] for name, each in columns.items()}
+    )
+    return Archive(found, found.see(vectors, scoring.left_out_by_group(groups, groups[rows]), columns))
 
 
-def survey(names: Names, pool: Pool | None, anchors: Array, tuning: Tuning = TUNING) -> Survey:
+def survey(
+    names: Names, pool: Pool | None, anchors: Array, tuning: Tuning = TUNING, columns: Columns = NO_COLUMNS
+) -> Survey:
     # A lone class has nothing to compete with, so it is held against the archive's usual image.
     logits = anchors @ names.weights[0]
     bar = np.array(logits.mean() + recipe.ONE_CLASS_BAR * logits.std(), np.float32)
     prior = scoring.score(pool, anchors, names.weights, Recipe()).probabilities
     kept = prior.argmax(1) == (anchors @ names.weights.T).argmax(1)
     agreement = np.array(kept.mean() if names.weights.any() else 0, np.float32)
-    return Survey(names, pool, learn_space(anchors, prior, agreement, tuning.smoothing), bar)
+    space = learn_space(anchors, prior, agreement, tuning.smoothing)
+    of_columns = learn_columns(columns, prior, agreement, tuning.smoothing)
+    return Survey(names, pool, FeatureSpace(**vars(space), columns=of_columns), bar)
 
 
 def anchor_rows(size: int, pool_rows: Array) -> Array:

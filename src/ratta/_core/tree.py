@@ -1,0 +1,86 @@
+"""A tree over the classes. The classes are its leaves, and the other nodes are groups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ratta._core.arrays import Array
+
+SURE = 0.8
+"""The probability from which a node may be the answer. Answers are then right about nine times in ten."""
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Its nodes are the classes, in their order, and then the groups. Every node has a name of its own."""
+
+    names: Sequence[str]
+    lineages: Sequence[Sequence[str]] = ()
+    """Empty, or for each class the groups that it lies in, from the top down."""
+
+    @cached_property
+    def nodes(self) -> tuple[str, ...]:
+        return (*self.names, *dict.fromkeys(group for lineage in self.lineages for group in lineage))
+
+    @property
+    def has_groups(self) -> bool:
+        return len(self.nodes) > len(self.names)
+
+    @property
+    def depth(self) -> int:
+        return self._paths.shape[1]
+
+    @cached_property
+    def members(self) -> Array:
+        """[nodes, classes]: whether each class is that node, or lies in it."""
+        members = np.zeros((len(self.nodes), len(self.names)), bool)
+        members[self._paths, np.arange(len(self.names))[:, None]] = True
+        return members
+
+    def at_level(self, level: int) -> Array:
+        """[classes]: the node of each at a level, from 1 at the top. A class above that level is its own."""
+        return self._paths[:, min(level, self.depth) - 1]
+
+    def node_of(self, members: Array) -> int:
+        """Return the deepest node that holds all of some classes, given as a mask [classes]."""
+        return int(np.where(self.members[:, members].all(1), self._levels, 0).argmax())
+
+    def summed(self, probabilities: Array) -> Array:
+        """[images, classes] to [images, nodes]."""
+        return (self._sums @ probabilities.T).T
+
+    def deepest_sure(self, probabilities: Array) -> tuple[Array, Array]:
+        """Return the deepest node that is sure [images] and its probability, from [images, classes].
+
+        Where not even a group is sure, the answer is the likeliest node at the top.
+        """
+        summed = self.summed(probabilities)
+        levels = self._levels
+        # The sure nodes lie on one path, since each has more than half of the probability.
+        ranks = np.where(summed >= SURE, 1 + levels, np.where(levels == 1, summed, -1))
+        nodes = ranks.argmax(1)
+        return nodes, summed[np.arange(len(nodes)), nodes]
+
+    @cached_property
+    def _paths(self) -> Array:
+        """[classes, depth]: the nodes from the top down. A short path repeats its class."""
+        places = {name: place for place, name in enumerate(self.nodes)}
+        lineages = self.lineages or [()] * len(self.names)
+        paths = np.arange(len(self.names))[:, None].repeat(1 + max(map(len, lineages)), axis=1)
+        for path, lineage in zip(paths, lineages, strict=True):
+            path[: len(lineage)] = [places[group] for group in lineage]
+        return paths
+
+    @cached_property
+    def _levels(self) -> Array:
+        levels = np.empty(len(self.nodes), np.int64)
+        for level in reversed(range(self.depth)):
+            levels[self._paths[:, level]] = level + 1
+        return levels
+
+    @cached_property
+    def _sums(self) -> csr_array:
+        return csr_array(self.members, dtype=np.float32)
