@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from ratta._base.samples import Sample, group_key, group_numbers
 from ratta._base.work import batched, progress
-from ratta._core.arrays import Array, Found, blocks, nearest_in_blocks, unit
+from ratta._core.arrays import NO_COLUMNS, Array, Columns, Found, blocks, nearest_in_blocks, unit
 from ratta._index.columns import SAMPLE_COLUMNS, samples_of, vectors_of
 from ratta._index.store import Store
 
@@ -34,6 +34,7 @@ class Block(NamedTuple):
     ids: Sequence[str]
     embeddings: Array
     """[images, dim]."""
+    columns: Columns = NO_COLUMNS
 
 
 class IndexView(ABC):
@@ -42,6 +43,8 @@ class IndexView(ABC):
     dimension: int
     version: str | None = None
     """Changes whenever the content does. Work on a view that has one is cached."""
+    columns: tuple[str, ...] = ()
+    """The names of the features that every row has."""
     store: Store | None = None
     index: Any = None
 
@@ -80,8 +83,12 @@ class IndexView(ABC):
         """Give the sample of every row, in order."""
 
     @abstractmethod
-    def blocks(self) -> Iterator[Block]:
-        """Give every row, in order."""
+    def blocks(self, features: bool = False) -> Iterator[Block]:
+        """Give every row, in order, and with `features` its columns too."""
+
+    def features(self, rows: Array) -> Columns:
+        """Return each of `columns` for some rows, in their order: [rows, width] in float16."""
+        return NO_COLUMNS
 
     @property
     def files(self) -> int:
@@ -119,7 +126,7 @@ class IndexView(ABC):
         return view
 
     def subset(self, rows: Array) -> "ArrayView":
-        return ArrayView(self.embeddings(rows), self.samples(rows.tolist()))
+        return ArrayView(self.embeddings(rows), self.samples(rows.tolist()), columns=self.features(rows))
 
 
 class ArrayView(IndexView):
@@ -129,11 +136,14 @@ class ArrayView(IndexView):
         samples: Sequence[Sample] | None = None,
         version: str | None = None,
         store: Store | None = None,
+        columns: Columns = NO_COLUMNS,
     ) -> None:
         """With no `samples`, a row's number is its id."""
         self._embeddings = unit(np.asarray(embeddings, np.float32))
         self._samples = samples or [Sample(str(row), str(row)) for row in range(len(embeddings))]
         self.dimension = embeddings.shape[1]
+        self._features = columns
+        self.columns = tuple(columns)
         self.version = version
         self.store = store
 
@@ -165,8 +175,13 @@ class ArrayView(IndexView):
     def all_samples(self) -> Iterator[Sample]:
         return iter(self._samples)
 
-    def blocks(self) -> Iterator[Block]:
-        return (Block(rows, self.ids[rows], self._embeddings[rows]) for rows in blocks(len(self), BLOCK))
+    def features(self, rows: Array) -> Columns:
+        return {name: column[np.asarray(rows, np.int64)] for name, column in self._features.items()}
+
+    def blocks(self, features: bool = False) -> Iterator[Block]:
+        for rows in blocks(len(self), BLOCK):
+            columns = self.features(np.arange(len(self))[rows]) if features else NO_COLUMNS
+            yield Block(rows, self.ids[rows], self._embeddings[rows], columns)
 
     def known_as(self, image_id: str | None, embedding: Array) -> set[str]:
         """No id can tell that an image is itself if it came as pixels, or its row came as a vector."""
@@ -250,7 +265,7 @@ class StoredView(IndexView):
         for block in self.store.scan([*SAMPLE_COLUMNS, "vector"], self._table):
             yield from samples_of(block)
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, features: bool = False) -> Iterator[Block]:
         start = 0
         with progress("Reading the index", len(self)) as bar:
             for block in self.store.scan(["id", "vector"], self._table):
