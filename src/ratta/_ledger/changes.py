@@ -49,6 +49,11 @@ def add_change(
     return Change(added.lastrowid or 0, *row, undoes=undoes)
 
 
+def class_changes(connection: Connection) -> set[int]:
+    """Return the changes that edited the classes, or let an image have several."""
+    return {change for (change,) in connection.execute("SELECT change FROM class_changes")}
+
+
 def read_undos(connection: Connection, revision: int = LATEST) -> dict[int, int]:
     """Return the change that each undo takes back, the oldest undo first."""
     query = "SELECT id, undoes FROM changes WHERE undoes > 0 AND +id <= ?"  # The plus picks the index.

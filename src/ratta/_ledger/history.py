@@ -8,16 +8,20 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from ratta._inputs.classes.folder_names import NO_LABEL
-from ratta._ledger.changes import Change, first_of_chain, now, read_undos, undone_changes
+from ratta._ledger.changes import Change, class_changes, first_of_chain, now, read_undos, undone_changes
 from ratta._ledger.state import (
     CLEAR,
     LABEL,
     LABEL_ROWS,
     NONE_OF_THESE,
     OF_IMAGES,
+    SEPARATOR,
     SKIP,
+    Label,
     ProjectClass,
+    ids_in,
     read_classes,
+    stored_label,
 )
 
 __all__ = ["Change"]
@@ -45,12 +49,12 @@ class LabelRow(NamedTuple):
     source: str
     action: str
     purpose: str
-    class_id: int = NONE_OF_THESE
+    label: Label = NONE_OF_THESE
 
 
 class PastLabel(NamedTuple):
     change: int
-    class_id: int | None
+    class_id: Label | None
     """None where the label was cleared."""
     origin: str
     undone: bool
@@ -62,20 +66,16 @@ def add_labels(connection: Connection, change: Change, rows: Iterable[LabelRow])
             "INSERT INTO labels (change, image, source, action, purpose) VALUES (?, ?, ?, ?, ?)",
             (change.id, row.image_id, os.fsencode(row.source), row.action, row.purpose),
         )
-        if row.class_id != NONE_OF_THESE:
-            connection.execute(
-                "INSERT INTO label_classes (label, class) VALUES (?, ?)", (added.lastrowid, row.class_id)
-            )
+        members = [(added.lastrowid, class_id) for class_id in ids_in(row.label)]
+        connection.executemany("INSERT INTO label_classes (label, class) VALUES (?, ?)", members)
 
 
 def add_classes(connection: Connection, change: Change, classes: Iterable[ProjectClass]) -> None:
-    for each in classes:
-        descriptions = json.dumps(each.descriptions)
-        connection.execute(
-            "INSERT INTO classes (change, id, name, prompt, descriptions, removed, merged_into) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (change.id, each.id, each.name, each.prompt, descriptions, each.removed, each.merged_into),
-        )
+    connection.executemany(
+        "INSERT INTO classes (change, id, name, prompt, descriptions, removed, merged_into, parent) "
+        "VALUES (:change, :id, :name, :prompt, :texts, :removed, :merged_into, :parent)",
+        ({**each._asdict(), "change": change.id, "texts": json.dumps(each.descriptions)} for each in classes),
+    )
 
 
 def add_draws(connection: Connection, image_ids: Iterable[str]) -> None:
@@ -92,15 +92,16 @@ def read_records(connection: Connection) -> Iterator[LabelRecord]:
     renamings = sorted(_class_revisions(connection), reverse=True)
     names: dict[int, str] = {}
     rows = connection.execute(
-        f"SELECT change, time, who, source, image, action, purpose, class FROM {LABEL_ROWS} AS labels "
+        f"SELECT change, time, who, source, image, action, purpose, classes FROM {LABEL_ROWS} AS labels "
         "JOIN changes ON changes.id = change ORDER BY labels.id"
     )
-    for change, time, who, source, image_id, action, purpose, class_id in rows:
+    for change, time, who, source, image_id, action, purpose, stored in rows:
         if renamings and renamings[-1] <= change:
             renamings = [each for each in renamings if each > change]
             classes = read_classes(connection, undone_changes(connection, change), change)
             names = {each.id: each.name for each in classes.values()}
-        label = names.get(class_id, NO_LABEL) if action == LABEL else None
+        given = SEPARATOR.join(names[each] for each in ids_in(stored_label(stored)))
+        label = (given or NO_LABEL) if action == LABEL else None
         path = os.fsdecode(source)
         yield LabelRecord(change, time, who, path, image_id, action, label, purpose, change in undone)
 
@@ -109,22 +110,22 @@ def read_past(connection: Connection, image_ids: Collection[str]) -> dict[str, l
     undone = undone_changes(connection)
     past: dict[str, list[PastLabel]] = {image_id: [] for image_id in image_ids}
     rows = connection.execute(
-        f"SELECT image, change, action, class, origin FROM {LABEL_ROWS} AS labels "
+        f"SELECT image, change, action, classes, origin FROM {LABEL_ROWS} AS labels "
         f"JOIN changes ON changes.id = change WHERE {OF_IMAGES} AND action != :skip ORDER BY labels.id",
         {"images": json.dumps(list(past)), "skip": SKIP},
     )
-    for image_id, change, action, class_id, origin in rows:
-        label = None if action == CLEAR else class_id
+    for image_id, change, action, stored, origin in rows:
+        label = None if action == CLEAR else stored_label(stored)
         past.setdefault(image_id, []).append(PastLabel(change, label, origin, change in undone))
     return past
 
 
-def read_first_labels(connection: Connection, change_id: int, count: int) -> list[tuple[str, int | None]]:
+def read_first_labels(connection: Connection, change_id: int, count: int) -> list[tuple[str, Label | None]]:
     rows = connection.execute(
-        f"SELECT image, action, class FROM {LABEL_ROWS} WHERE change = ? LIMIT ?",
+        f"SELECT image, action, classes FROM {LABEL_ROWS} WHERE change = ? LIMIT ?",
         (first_of_chain(change_id, read_undos(connection)), count),
     )
-    return [(image_id, class_id if action == LABEL else None) for image_id, action, class_id in rows]
+    return [(image_id, stored_label(ids) if action == LABEL else None) for image_id, action, ids in rows]
 
 
 def read_sources(connection: Connection) -> dict[str, str]:
@@ -134,6 +135,6 @@ def read_sources(connection: Connection) -> dict[str, str]:
 
 def _class_revisions(connection: Connection) -> set[int]:
     """Return the changes after which the classes were not as before."""
-    edits = {change for (change,) in connection.execute("SELECT DISTINCT change FROM classes")}
+    edits = class_changes(connection)
     undos = read_undos(connection)
     return edits | {undo for undo in undos if first_of_chain(undo, undos) in edits}

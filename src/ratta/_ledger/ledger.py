@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from sqlite3 import Connection
 from typing import Any
 
-from ratta._base.errors import RattaError, UsageError
+from ratta._base.errors import RattaError
 from ratta._base.samples import Sample
 from ratta._base.work import counted
 from ratta._ledger import changes, class_edits, history, settings, undoing
@@ -22,13 +22,16 @@ from ratta._ledger.state import (
     NONE_OF_THESE,
     SKIP,
     TEACH,
+    Label,
     State,
+    ids_in,
     read_state,
     replay,
+    stored_label,
 )
 
-Expected = Mapping[str, int | None]
-"""By image id: the class that the caller last saw as its label, or None for no label."""
+Expected = Mapping[str, Label | None]
+"""The label that the caller last saw on each image, or None where it had none."""
 
 _STAMP = re.compile(r"r([0-9]{1,15})-[0-9a-f]+")
 
@@ -68,7 +71,7 @@ class Ledger:
 
     def label(
         self,
-        labels: Mapping[Sample, int],
+        labels: Mapping[Sample, Label],
         who: str | None = None,
         expected: Expected | None = None,
         *,
@@ -77,7 +80,7 @@ class Ledger:
         unchecked: Collection[str] = (),
         origin: str = "",
     ) -> Change | None:
-        """Store labels, which are ids of classes or `NONE_OF_THESE`.
+        """Store all the labels, or none.
 
         `purposes` says why each image was asked about, and `unchecked` which were never on the screen.
         With a `key`, a label that an image has already is stored again, so that it outlasts an undo of the
@@ -87,17 +90,17 @@ class Ledger:
         with self.writing() as (connection, state):
             if earlier := changes.change_with_key(connection, key):
                 return earlier
-            if not state.outputs.keys() >= set(labels.values()):
-                raise UsageError("a label names a class that the project no longer has; nothing was stored")
-            _check_expected(state, expected, {sample.id: class_id for sample, class_id in labels.items()})
+            for each in set(labels.values()):
+                state.check_label(each)
+            _check_expected(state, expected, {sample.id: label for sample, label in labels.items()})
             rows = [
-                _row(state, sample, LABEL, class_id, asked.get(sample.id, TEACH))
-                for sample, class_id in labels.items()
-                if _is_news(state, sample.id, class_id, asked.get(sample.id), key is not None)
+                _row(state, sample, LABEL, label, asked.get(sample.id, TEACH))
+                for sample, label in labels.items()
+                if _is_news(state, sample.id, label, asked.get(sample.id), key is not None)
             ]
             audits = sum(row.purpose == AUDIT for row in rows)
             unseen = sum(row.purpose == BULK for row in rows)
-            replaced = sum(state.label_of(row.image_id) not in (None, row.class_id) for row in rows)
+            replaced = sum(state.label_of(row.image_id) not in (None, row.label) for row in rows)
             details = f", {audits:,} for the audit" if audits else ""
             details += f", {unseen:,} unchecked" if unseen else ""
             details += f", replacing {counted(replaced, 'label')}" if replaced else ""
@@ -150,39 +153,6 @@ class Ledger:
         with self.writing() as (connection, state):
             return undoing.undo(connection, state, undoing.latest(connection, redo=True), who, None)
 
-    def add_class(
-        self, name: str, prompt: str | None = None, descriptions: Sequence[str] = (), who: str | None = None
-    ) -> Change:
-        with self.writing() as (connection, state):
-            edit = class_edits.add(history.unused_class_id(connection), name, prompt, descriptions)
-            return store_edit(connection, state, edit, who)
-
-    def rename_class(
-        self, class_id: int, name: str, prompt: str | None = None, who: str | None = None
-    ) -> Change:
-        with self.writing() as (connection, state):
-            return store_edit(connection, state, class_edits.rename(state, class_id, name, prompt), who)
-
-    def describe_class(
-        self,
-        class_id: int,
-        descriptions: Sequence[str] | None,
-        prompt: str | None = None,
-        who: str | None = None,
-    ) -> Change:
-        """What is None stays as it is."""
-        with self.writing() as (connection, state):
-            edit = class_edits.describe(state, class_id, descriptions, prompt)
-            return store_edit(connection, state, edit, who)
-
-    def merge_classes(self, class_ids: Sequence[int], into: int, who: str | None = None) -> Change:
-        with self.writing() as (connection, state):
-            return store_edit(connection, state, class_edits.merge(state, class_ids, into), who)
-
-    def remove_class(self, class_id: int, who: str | None = None) -> Change:
-        with self.writing() as (connection, state):
-            return store_edit(connection, state, class_edits.remove(state, class_id), who)
-
     def edit_classes(
         self,
         make: Callable[[State, int], Edit],
@@ -222,7 +192,7 @@ class Ledger:
         with self.file.reading() as connection:
             return changes.change_with_key(connection, key)
 
-    def first_labels(self, change_id: int, count: int) -> list[tuple[str, int | None]]:
+    def first_labels(self, change_id: int, count: int) -> list[tuple[str, Label | None]]:
         """Return some images that a change was about, each with the class that it gave, if any."""
         with self.file.reading() as connection:
             return history.read_first_labels(connection, change_id, count)
@@ -267,14 +237,16 @@ class Ledger:
         with self.file.reading() as connection:
             return dict(connection.execute("SELECT name, id FROM classes ORDER BY change"))
 
-    def remember_guesses(self, guesses: Iterable[tuple[str, int]]) -> None:
+    def remember_guesses(self, guesses: Iterable[tuple[str, Label]]) -> None:
         """Note which classes the model gave to which images, in an export that may lose its marks."""
         with self.file.writing() as connection:
-            connection.executemany("INSERT OR IGNORE INTO guesses (image, class) VALUES (?, ?)", guesses)
+            rows = ((image_id, ",".join(map(str, ids_in(label)))) for image_id, label in guesses)
+            connection.executemany("INSERT OR IGNORE INTO guesses (image, classes) VALUES (?, ?)", rows)
 
-    def guesses(self) -> list[tuple[str, int]]:
+    def guesses(self) -> list[tuple[str, Label]]:
         with self.file.reading() as connection:
-            return connection.execute("SELECT image, class FROM guesses").fetchall()
+            rows = connection.execute("SELECT image, classes FROM guesses")
+            return [(image_id, stored_label(classes)) for image_id, classes in rows]
 
     def setting(self, name: str) -> Any:
         """Return a stored JSON value, or None."""
@@ -298,6 +270,8 @@ def store_edit(connection: Connection, state: State, edit: Edit, who: str | None
     class_edits.check(state, edit)
     change = changes.add_change(connection, who, edit.summary)
     history.add_classes(connection, change, edit.classes)
+    if edit.several:
+        connection.execute("UPDATE changes SET several = TRUE WHERE id = ?", (change.id,))
     return change
 
 
@@ -316,9 +290,9 @@ def _is_marked(state: State, sample: Sample) -> bool:
     return state.label_of(sample.id) is not None or sample.id in state.skipped
 
 
-def _is_news(state: State, image_id: str, class_id: int, purpose: str | None, repeats: bool) -> bool:
+def _is_news(state: State, image_id: str, label: Label, purpose: str | None, repeats: bool) -> bool:
     """Say whether a label tells something that the project does not know."""
-    differs = state.label_of(image_id) != class_id
+    differs = state.label_of(image_id) != label
     is_checked = state.is_checked(image_id)
     if purpose == BULK:  # Only someone who looked may answer an audit, or overrule someone who looked.
         return differs and not is_checked and image_id not in state.drawn
@@ -326,11 +300,9 @@ def _is_news(state: State, image_id: str, class_id: int, purpose: str | None, re
 
 
 def _row(
-    state: State, sample: Sample, action: str, class_id: int = NONE_OF_THESE, purpose: str = TEACH
+    state: State, sample: Sample, action: str, label: Label = NONE_OF_THESE, purpose: str = TEACH
 ) -> LabelRow:
-    return LabelRow(
-        sample.id, sample.source, action, AUDIT if sample.id in state.drawn else purpose, class_id
-    )
+    return LabelRow(sample.id, sample.source, action, AUDIT if sample.id in state.drawn else purpose, label)
 
 
 def _store(

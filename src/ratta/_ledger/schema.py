@@ -45,10 +45,15 @@ def _to_format_2(connection: Connection) -> None:
     for statement in (
         "ALTER TABLE changes ADD COLUMN key TEXT",
         "ALTER TABLE changes ADD COLUMN origin TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE changes ADD COLUMN several INTEGER",
+        "ALTER TABLE classes ADD COLUMN parent INTEGER",
+        "CREATE INDEX changes_by_kind ON changes (several) WHERE several IS NOT NULL",
+        """CREATE VIEW class_changes AS
+            SELECT change FROM classes UNION SELECT id FROM changes WHERE several IS NOT NULL""",
         "CREATE UNIQUE INDEX changes_by_key ON changes (key)",
         "CREATE INDEX labels_by_image ON labels (image)",
         "CREATE INDEX classes_by_change ON classes (change)",
-        "CREATE TABLE guesses (image TEXT, class INTEGER, PRIMARY KEY (image, class)) WITHOUT ROWID",
+        "CREATE TABLE guesses (image TEXT, classes TEXT, PRIMARY KEY (image, classes)) WITHOUT ROWID",
         # Format 1 knew an image by its bytes. A null `image` marks such an id that is not yet traced.
         """CREATE TABLE aliases (
             serial INTEGER PRIMARY KEY AUTOINCREMENT,

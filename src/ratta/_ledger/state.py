@@ -3,17 +3,29 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from sqlite3 import Connection
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from ratta._base.errors import UsageError
+from ratta._core.arrays import Array
 from ratta._inputs.classes.folder_names import NO_LABEL
-from ratta._inputs.classes.reader import Classes, name_key
-from ratta._ledger.changes import LATEST, first_of_chain, read_undos, stamp, undone_changes
+from ratta._inputs.classes.names import name_key
+from ratta._inputs.classes.reader import Classes
+from ratta._ledger.changes import LATEST, class_changes, first_of_chain, read_undos, stamp, undone_changes
+
+if TYPE_CHECKING:
+    from ratta._core.tree import Tree
+
+Label = int | tuple[int, ...]
+"""A set of classes: the id of one class or group, `NONE_OF_THESE`, or two or more ids in rising order."""
+SEPARATOR = ";"
+"""Joins the names of a label's classes."""
 
 NONE_OF_THESE = 0
-"""Stands in place of a class's id. Those start at 1."""
+"""The label of no class. The ids of classes start at 1."""
 
 LABEL = "label"
 SKIP = "skip"
@@ -28,10 +40,11 @@ BULK = "bulk"
 
 LABEL_ROWS = """(
     SELECT labels.id, change, coalesce(aliases.image, labels.image) AS image, labels.image AS stored_as,
-        source, action, purpose, coalesce(class, 0) AS class
-    FROM labels LEFT JOIN label_classes ON label = labels.id LEFT JOIN aliases ON aliases.id = labels.image
+        source, action, purpose,
+        (SELECT group_concat(class) FROM label_classes WHERE label = labels.id) AS classes
+    FROM labels LEFT JOIN aliases ON aliases.id = labels.image
 )"""
-"""SQL: each label with its class, and with the id that its image has now."""
+"""SQL: each label with the id that its image has now. `stored_label` reads its `classes`."""
 OF_IMAGES = """stored_as IN (
     SELECT value FROM json_each(:images)
     UNION SELECT id FROM aliases WHERE image IN (SELECT value FROM json_each(:images))
@@ -48,6 +61,8 @@ class ProjectClass(NamedTuple):
     descriptions: tuple[str, ...]
     removed: bool = False
     merged_into: int | None = None
+    parent: int | None = None
+    """A class that is the parent of another is a group. The model's classes are the others."""
 
 
 @dataclass(frozen=True)
@@ -60,9 +75,11 @@ class State:
     """Names the revision in a way that no other project, and no copy that went another way, shares."""
     every_class: Mapping[int, ProjectClass] = field(default_factory=dict)
     """The classes by id, with the removed ones."""
-    taught: Mapping[str, int] = field(default_factory=dict)
-    """The id of each image's class, for every label but an audit's."""
-    audited: Mapping[str, int] = field(default_factory=dict)
+    several: bool = False
+    """Whether an image may have several classes."""
+    taught: Mapping[str, Label] = field(default_factory=dict)
+    """Every label but those of audits."""
+    audited: Mapping[str, Label] = field(default_factory=dict)
     skipped: frozenset[str] = frozenset()
     purposes: Mapping[str, str] = field(default_factory=dict)
     """The purposes of the taught labels, where that is not `TEACH`."""
@@ -86,8 +103,25 @@ class State:
         return frozenset(key for key, purpose in self.purposes.items() if purpose == BULK)
 
     @cached_property
-    def classes(self) -> tuple[ProjectClass, ...]:
+    def nodes(self) -> tuple[ProjectClass, ...]:
+        """The classes and the groups that the project has now."""
         return tuple(each for _, each in sorted(self.every_class.items()) if not each.removed)
+
+    @cached_property
+    def classes(self) -> tuple[ProjectClass, ...]:
+        return _leaves(self.nodes)
+
+    @cached_property
+    def tree(self) -> "Tree":
+        from ratta._core.tree import Tree  # It loads SciPy, which storing a label does without.
+
+        classes = self.class_list()
+        return Tree(classes.names, classes.lineages)
+
+    @cached_property
+    def node_ids(self) -> tuple[int, ...]:
+        """The id of each node of `tree`."""
+        return tuple(map(self.id_named, self.tree.nodes))
 
     @cached_property
     def output_ids(self) -> tuple[int, ...]:
@@ -103,19 +137,68 @@ class State:
         """The place of each class among the outputs, by its id."""
         return {class_id: place for place, class_id in enumerate(self.output_ids)}
 
-    def label_of(self, image_id: str) -> int | None:
+    def label_of(self, image_id: str) -> Label | None:
         return self.taught.get(image_id, self.audited.get(image_id))
 
     def is_checked(self, image_id: str) -> bool:
         """Say whether an image has a label from a person who looked at it."""
         return self.label_of(image_id) is not None and self.purposes.get(image_id) != BULK
 
-    def heir(self, class_id: int) -> int | None:
-        """Return the class that labels with this id count for, after merges, or None if it is gone."""
-        return self._heirs.get(class_id)
+    def heir(self, label: Label) -> Label | None:
+        """Return what a label counts for after merges and removals, or None if it no longer counts."""
+        ids = ids_in(label)
+        if len(ids) > 1 and not self.several:
+            return None
+        kept = [self._heirs[each] for each in ids if each in self._heirs]
+        # One look gives an image's whole set, so what is left of the set still holds.
+        return label_with(kept) if kept or not ids or self.several else None
+
+    def members(self, label: Label) -> Array:
+        """[classes]: whether each class is in a label, or in the group that it names."""
+        return self.tree.members[[self._node_places[each] for each in ids_in(label)]].any(0)
+
+    def members_of(self, labels: Iterable[Label]) -> Array:
+        """[labels, classes]: the members of each label."""
+        rows = list(map(cache(self.members), labels))
+        return np.array(rows, bool).reshape(len(rows), len(self.classes))
+
+    def names_of(self, label: Label) -> tuple[str, ...]:
+        return tuple(self.every_class[each].name for each in ids_in(label))
+
+    def name_of(self, label: Label) -> str:
+        return SEPARATOR.join(self.names_of(label)) or NO_LABEL
+
+    def label_named(self, names: str | Iterable[str]) -> Label:
+        """Return the label for a name, for several names, or for names joined by `SEPARATOR`."""
+        if isinstance(names, str) and self.find(names) is None:
+            parts = [each for each in names.split(SEPARATOR) if each.strip()]
+            if parts and (self.several or all(self.find(each) is not None for each in parts)):
+                names = parts
+        is_one = isinstance(names, str) or not isinstance(names, Iterable)
+        ids = {self.id_named(each) for each in ([str(names)] if is_one else names)}
+        if NONE_OF_THESE in ids and len(ids) > 1:
+            raise UsageError(f'"{NO_LABEL}" cannot be given together with a class')
+        self.check_label(label := label_with(ids))
+        return label
+
+    def check_label(self, label: Label) -> None:
+        """Refuse a label that this project cannot hold."""
+        ids = ids_in(label)
+        if label != label_with(ids) or any(self._heirs.get(each) != each for each in ids):
+            raise UsageError("a label names a class that the project no longer has; nothing was stored")
+        if len(ids) > 1 and not self.several:
+            raise UsageError(
+                f'"{self.name_of(label)}" is several classes, and this project gives an image one; '
+                "to allow several and keep the labels, run `ratta project several FILE`"
+            )
+        if self.several and (groups := [each for each in ids if each not in self.outputs]):
+            raise UsageError(
+                f'"{self.name_of(groups[0])}" is a group, and where an image may have several classes, '
+                "a label names the classes themselves"
+            )
 
     def find(self, name: str) -> int | None:
-        """Return the id of a class, or of *none of these*."""
+        """Return the id of a class, of a group, or of *none of these*."""
         return self._ids_by_name.get(name_key(name))
 
     def id_named(self, name: str) -> int:
@@ -127,12 +210,12 @@ class State:
     def class_with(self, class_id: int) -> ProjectClass:
         if class_id == NONE_OF_THESE:
             raise UsageError(f'"{NO_LABEL}" is not a class, and cannot be changed')
-        if class_id not in self.outputs:
+        if self._heirs.get(class_id) != class_id:
             raise UsageError(f"the project has no class with the id {class_id}")
         return self.every_class[class_id]
 
     def class_list(self) -> Classes:
-        return class_list(self.classes)
+        return class_list(self.nodes)
 
     @cached_property
     def _heirs(self) -> dict[int, int]:
@@ -140,15 +223,48 @@ class State:
 
     @cached_property
     def _ids_by_name(self) -> dict[str, int]:
-        return dict(zip(map(name_key, self.output_names), self.output_ids, strict=True))
+        return {name_key(each.name): each.id for each in self.nodes} | {NO_LABEL: NONE_OF_THESE}
+
+    @cached_property
+    def _node_places(self) -> dict[int, int]:
+        return {node_id: place for place, node_id in enumerate(self.node_ids)}
 
 
-def class_list(classes: tuple[ProjectClass, ...]) -> Classes:
+def label_with(class_ids: Iterable[int]) -> Label:
+    """Return the one form that a set of classes has as a label."""
+    ids = sorted(set(class_ids) - {NONE_OF_THESE})
+    return tuple(ids) if len(ids) > 1 else max(ids, default=NONE_OF_THESE)
+
+
+def ids_in(label: Label) -> tuple[int, ...]:
+    if isinstance(label, tuple):
+        return label
+    return () if label == NONE_OF_THESE else (label,)
+
+
+def stored_label(classes: str | None) -> Label:
+    return label_with(map(int, classes.split(",")) if classes else ())
+
+
+def class_list(nodes: tuple[ProjectClass, ...]) -> Classes:
+    """Return the classes among `nodes`, as the model reads them, each with its groups."""
+    by_id = {each.id: each for each in nodes}
+
+    def lineage(node: ProjectClass) -> tuple[str, ...]:
+        return () if node.parent is None else (*lineage(by_id[node.parent]), by_id[node.parent].name)
+
+    leaves = _leaves(nodes)
     return Classes(
-        tuple(each.name for each in classes),
-        tuple(each.descriptions for each in classes),
-        tuple(each.prompt for each in classes),
+        tuple(each.name for each in leaves),
+        tuple(each.descriptions for each in leaves),
+        tuple(each.prompt for each in leaves),
+        tuple(map(lineage, leaves)) if len(leaves) < len(nodes) else (),
     )
+
+
+def _leaves(nodes: tuple[ProjectClass, ...]) -> tuple[ProjectClass, ...]:
+    groups = {each.parent for each in nodes}
+    return tuple(each for each in nodes if each.id not in groups)
 
 
 def read_state(connection: Connection, known: State) -> State:
@@ -173,22 +289,31 @@ def replay(connection: Connection, revision: int, known: State) -> State:
     undone = undone_changes(connection, revision)
     touched = _images_touched(connection, known.revision)
     if touched is None:
-        known = State(every_class=read_classes(connection, undone, revision))
+        kinds = connection.execute("SELECT id FROM changes WHERE several IS NOT NULL")
+        several = any(change <= revision and change not in undone for (change,) in kinds)
+        known = State(every_class=read_classes(connection, undone, revision), several=several)
     rows = connection.execute(
-        f"SELECT change, image, action, purpose, class FROM {LABEL_ROWS} "
+        f"SELECT change, image, action, purpose, classes FROM {LABEL_ROWS} "
         f"WHERE +change <= :revision AND {'TRUE' if touched is None else OF_IMAGES} ORDER BY id",
         {"revision": revision, "images": json.dumps(list(touched or ()))},
     )
-    classes = known.every_class
-    heirs = _heirs(classes)
+
+    @cache
+    def meaning(classes: str | None) -> tuple[bool, Label | None]:
+        """Say whether the project could hold a stored label, and what that counts for now."""
+        label = stored_label(classes)
+        ids = ids_in(label)
+        return known.every_class.keys() >= set(ids) and (known.several or len(ids) < 2), known.heir(label)
+
     maps = (known.taught, known.audited, known.purposes, known.changed_at)
     taught, audited, purposes, changed_at = (_without(each, touched or ()) for each in maps)
     skipped, confirmed = (set(each).difference(touched or ()) for each in (known.skipped, known.confirmed))
-    for change, image, action, purpose, class_id in rows:
+    for change, image, action, purpose, classes in rows:
+        is_possible, heir = meaning(classes)
         # A label whose class was never added, as things stand, leaves the one before it in force.
-        if change in undone or (class_id != NONE_OF_THESE and class_id not in classes):
+        if change in undone or not is_possible:
             continue
-        label = heirs.get(class_id) if action == LABEL else None
+        label = heir if action == LABEL else None
         if image in changed_at:
             before = taught.get(image, audited.get(image))
             was_checked = before is not None and purposes.get(image) != BULK
@@ -212,7 +337,8 @@ def replay(connection: Connection, revision: int, known: State) -> State:
     return State(
         revision=revision,
         stamp=stamp(connection, revision) or "",
-        every_class=classes,
+        every_class=known.every_class,
+        several=known.several,
         taught=taught,
         audited=audited,
         skipped=frozenset(skipped),
@@ -224,13 +350,13 @@ def replay(connection: Connection, revision: int, known: State) -> State:
 
 def read_classes(connection: Connection, undone: set[int], revision: int = LATEST) -> dict[int, ProjectClass]:
     rows = connection.execute(
-        "SELECT change, id, name, prompt, descriptions, removed, merged_into FROM classes "
+        "SELECT change, id, name, prompt, descriptions, removed, merged_into, parent FROM classes "
         "WHERE change <= ? ORDER BY change, id",
         (revision,),
     )
     return {
-        class_id: ProjectClass(class_id, name, prompt, tuple(json.loads(texts)), bool(removed), merged_into)
-        for change, class_id, name, prompt, texts, removed, merged_into in rows
+        class_id: ProjectClass(class_id, name, prompt, tuple(json.loads(texts)), bool(removed), *links)
+        for change, class_id, name, prompt, texts, removed, *links in rows
         if change not in undone
     }
 
@@ -241,11 +367,11 @@ def _images_touched(connection: Connection, since: int) -> set[str] | None:
         return None
     undos = read_undos(connection)
     later = connection.execute("SELECT id FROM changes WHERE id > ?", (since,))
-    changes = (json.dumps([first_of_chain(change, undos) for (change,) in later]),)
-    among = "WHERE change IN (SELECT value FROM json_each(?))"
-    if connection.execute(f"SELECT 1 FROM classes {among}", changes).fetchone():
+    changes = [first_of_chain(change, undos) for (change,) in later]
+    if not class_changes(connection).isdisjoint(changes):
         return None
-    return {image for (image,) in connection.execute(f"SELECT image FROM {LABEL_ROWS} {among}", changes)}
+    query = f"SELECT image FROM {LABEL_ROWS} WHERE change IN (SELECT value FROM json_each(?))"
+    return {image for (image,) in connection.execute(query, (json.dumps(changes),))}
 
 
 def _without(values: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
@@ -257,7 +383,7 @@ def _without(values: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
 
 def _heirs(classes: Mapping[int, ProjectClass]) -> dict[int, int]:
     """Map each id whose labels count to the class that they count for."""
-    heirs = {NONE_OF_THESE: NONE_OF_THESE}
+    heirs = {}
     for class_id, heir in classes.items():
         while heir.merged_into is not None:
             heir = classes[heir.merged_into]

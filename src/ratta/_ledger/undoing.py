@@ -4,13 +4,18 @@ from sqlite3 import Connection
 
 from ratta._base.errors import UsageError
 from ratta._base.work import counted
-from ratta._ledger.changes import FIRST_CHANGE, Change, add_change, first_of_chain, read_undos, undone_changes
-from ratta._ledger.state import State
-
-_HAS_ROWS = (
-    "(EXISTS (SELECT 1 FROM labels WHERE change = changes.id) "
-    "OR EXISTS (SELECT 1 FROM classes WHERE change = changes.id))"
+from ratta._ledger.changes import (
+    FIRST_CHANGE,
+    Change,
+    add_change,
+    class_changes,
+    first_of_chain,
+    read_undos,
+    undone_changes,
 )
+from ratta._ledger.state import LABEL_ROWS, State, ids_in, label_with, stored_label
+
+_HAS_ROWS = "(EXISTS (SELECT 1 FROM labels WHERE change = changes.id) OR id IN class_changes)"
 
 
 def latest(connection: Connection, redo: bool = False) -> int:
@@ -49,15 +54,19 @@ def undo(connection: Connection, state: State, change_id: int, who: str | None, 
 
 
 def _check_undo(connection: Connection, state: State, change_id: int, undone: set[int]) -> None:
-    of_classes = _class_changes(connection) - undone
+    of_classes = class_changes(connection) - undone
     if change_id not in of_classes:
         return
     if change_id != max(of_classes):
         raise UsageError(f"the classes were changed again after that; undo change {max(of_classes)} first")
     added = _classes_added(connection, change_id)
     labels = {**state.taught, **state.audited}
-    since = [label for key, label in labels.items() if label in added and state.changed_at[key] > change_id]
-    if since:
+    later = [ids_in(label) for key, label in labels.items() if state.changed_at[key] > change_id]
+    (allowed,) = connection.execute("SELECT several FROM changes WHERE id = ?", (change_id,)).fetchone()
+    if allowed and (count := sum(len(ids) > 1 for ids in later)):
+        images = counted(count, "image")
+        raise UsageError(f"several classes have since been given to {images}; undo those labels first")
+    if since := [class_id for ids in later for class_id in ids if class_id in added]:
         name = state.every_class[since[0]].name
         raise UsageError(
             f'the class "{name}" has since been given to {counted(len(since), "image")}, and undoing it '
@@ -66,22 +75,18 @@ def _check_undo(connection: Connection, state: State, change_id: int, undone: se
 
 
 def _check_redo(connection: Connection, state: State, change_id: int, undone: set[int]) -> None:
-    of_classes = _class_changes(connection)
+    of_classes = class_changes(connection)
     # A change to the classes was worked out from the classes as they were then.
     if change_id in of_classes:
         then = {each for each in of_classes if each < change_id} - undone_changes(connection, change_id)
         if then != of_classes - undone:
             raise UsageError(f"the classes are not as they were before change {change_id}; make it again")
-    given = connection.execute(
-        "SELECT DISTINCT class FROM labels JOIN label_classes ON label = id WHERE change = ?", (change_id,)
-    )
     added = _classes_added(connection, change_id)
-    if any(state.heir(class_id) is None and class_id not in added for (class_id,) in given):
-        raise UsageError(f"change {change_id} gave a class that is gone; bring that back first")
-
-
-def _class_changes(connection: Connection) -> set[int]:
-    return {change for (change,) in connection.execute("SELECT DISTINCT change FROM classes")}
+    given = connection.execute(f"SELECT DISTINCT classes FROM {LABEL_ROWS} WHERE change = ?", (change_id,))
+    for label in (stored_label(classes) for (classes,) in given):
+        ids = set(ids_in(label)) - added
+        if not state.every_class.keys() >= ids or state.heir(label_with(ids)) is None:
+            raise UsageError(f"change {change_id} gave a label that the classes no longer allow")
 
 
 def _classes_added(connection: Connection, change_id: int) -> set[int]:

@@ -97,7 +97,7 @@ def undo(
 @app.command()
 def redo(file: File, who: Who = None) -> None:
     """Bring back the change that was undone last."""
-    _report(ratta.Project.open(file).ledger.redo(who))
+    _report(ratta.Project.open(file, who=who).redo())
 
 
 @app.command()
@@ -133,10 +133,14 @@ def list_classes(file: File, output_format: Format = "table") -> None:
     """List the classes, with their prompts and descriptions."""
     from ratta._outputs.records import RECORD_WRITERS
 
-    records = [each._asdict() for each in ratta.Project.open(file).ledger.state().classes]
+    state = ratta.Project.open(file).ledger.state()
+    records = [
+        each._asdict() | {"parent": each.parent and state.name_of(each.parent)} for each in state.nodes
+    ]
+    columns = ["name", "prompt", "descriptions"] + ["parent"] * (state.nodes != state.classes)
     if output_format != "jsonl":
         records = [record | {"descriptions": " | ".join(record["descriptions"])} for record in records]
-    RECORD_WRITERS[output_format](sys.stdout, ("name", "prompt", "descriptions"), records)
+    RECORD_WRITERS[output_format](sys.stdout, columns, records)
 
 
 @class_app.command()
