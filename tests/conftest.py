@@ -41,9 +41,9 @@ def own_cache(tmp_path_factory, worker_id):
     cache = tmp_path_factory.mktemp("cache")
     if worker_id != "master":
         # Converting a model is slow, so the workers share that part of their caches.
-        converted = tmp_path_factory.getbasetemp().parent / "openvino"
+        converted = tmp_path_factory.getbasetemp().parent / "graphs"
         converted.mkdir(exist_ok=True)
-        (cache / "openvino").symlink_to(converted)
+        (cache / "graphs").symlink_to(converted)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RATTA_CACHE_DIR", str(cache))
         patch.setenv("RATTA_BACKEND", "torch")  # No model is converted unless a test names a back end.

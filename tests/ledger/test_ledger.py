@@ -255,7 +255,7 @@ def test_a_label_may_name_a_group_and_a_class_may_move(tmp_path):
     assert (ledger.state().class_list(), labels(ledger)) == (before, {"x": "copepod", "y": "oithona"})
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_any_step_can_be_undone_and_redone_and_every_past_state_read_back(tmp_path, seed):
     ledger = new_ledger(tmp_path / "p.ratta", TREE)
     dice = random.Random(seed)

@@ -24,10 +24,11 @@ from ratta.errors import RattaError
         ("linux", "ppc64le", False),
     ],
 )
-def test_openvino_is_asked_for_only_where_it_has_a_wheel(system, machine, has_wheel):
+@pytest.mark.parametrize("name", ["onnxruntime", "openvino"])
+def test_a_runtime_is_asked_for_only_where_it_has_a_wheel(name, system, machine, has_wheel):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    (openvino,) = (each for each in map(Requirement, project["dependencies"]) if each.name == "openvino")
-    assert openvino.marker.evaluate({"sys_platform": system, "platform_machine": machine}) == has_wheel
+    (runtime,) = (each for each in map(Requirement, project["dependencies"]) if each.name == name)
+    assert runtime.marker.evaluate({"sys_platform": system, "platform_machine": machine}) == has_wheel
 
 
 def test_the_demo_brings_its_photos_and_their_credits(tmp_path):

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from sqlite3 import Connection
 
+from ratta._ledger import rounds
+
 FIRST_TABLES = (
     "settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     """changes (
@@ -64,6 +66,7 @@ def _to_format_2(connection: Connection) -> None:
         "INSERT INTO aliases (id) SELECT image FROM labels UNION SELECT image FROM draws",
     ):
         connection.execute(statement)
+    rounds.create_tables(connection)
 
 
 UPGRADES: list[Callable[[Connection], None]] = [_to_format_2]
