@@ -1,12 +1,18 @@
 """From a model's probabilities and their grounds to the `Prediction` that a user is given."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from ratta._base.prediction import Evidence, Match, Prediction, Score
-from ratta._core.arrays import Array, best
+from ratta._core.arrays import TINY, Array, best
+from ratta._core.learning.learner import EVEN_ODDS
+from ratta._core.tree import Tree
 
 IMAGES_SHOWN = 6
+SEPARATOR = ";"
+"""It joins the classes of a set where there is room for one text."""
 _CLASSES_SHOWN = 3
 _CLASSES_ALWAYS_SHOWN = 2
 _NO_CHANCE_NATS = 4
@@ -41,6 +47,10 @@ class Posterior:
     rejected: bool = False
     """Whether the answer is *none of these*."""
     by_person: bool = False
+    several: bool = False
+    """Whether the image may have several classes, each with a probability of its own."""
+    given: tuple[int, ...] = ()
+    """The classes of a person's label."""
 
 
 def leading(logits: Array) -> list[int]:
@@ -51,7 +61,12 @@ def leading(logits: Array) -> list[int]:
 
 
 def to_prediction(
-    image: str | None, posterior: Posterior, names: Sequence[str], top_k: int = 5, min_score: float = 0
+    image: str | None,
+    posterior: Posterior,
+    names: Sequence[str],
+    top_k: int = 5,
+    min_score: float = 0,
+    tree: Tree | None = None,
 ) -> Prediction:
     final = posterior.probabilities
     initial = final if posterior.initial is None else posterior.initial
@@ -72,8 +87,8 @@ def to_prediction(
 
     is_first_shown = first == final.argmax() or any(each.label == first for each in posterior.grounds)
     displaced = posterior.initial_grounds or (None if is_first_shown else Grounds(first))
-    none_score = 1 - float(final.sum())
-    return Prediction(
+    none_score = float((1 - final).prod() if posterior.several else 1 - final.sum())
+    prediction = Prediction(
         image=image,
         label=None if posterior.rejected or top[0].score < min_score else top[0].label,
         score=top[0].score,
@@ -86,3 +101,29 @@ def to_prediction(
         by_person=posterior.by_person,
         notes=posterior.notes,
     )
+    if posterior.several:
+        return _with_set(prediction, final, names, min_score)
+    if tree and tree.has_groups and not posterior.rejected:
+        return _within_tree(prediction, posterior, tree, min_score)
+    return prediction
+
+
+def _with_set(
+    prediction: Prediction, probabilities: Array, names: Sequence[str], min_score: float
+) -> Prediction:
+    """The score is the chance that the whole set is right."""
+    labels = tuple(names[at] for at in np.flatnonzero(probabilities > EVEN_ODDS))
+    score = float(np.maximum(probabilities, 1 - probabilities).prod())
+    label = SEPARATOR.join(labels) if labels and score >= min_score else None
+    return replace(prediction, label=label, labels=labels, score=score)
+
+
+def _within_tree(prediction: Prediction, posterior: Posterior, tree: Tree, min_score: float) -> Prediction:
+    """The label is the deepest node that is sure, or the very node that a person gave."""
+    probabilities = posterior.probabilities
+    (node,), _ = tree.deepest_sure(probabilities[None] / max(probabilities.sum(), TINY))
+    if posterior.given:
+        node = tree.node_of(np.isin(np.arange(len(probabilities)), posterior.given))
+    score = float(probabilities @ tree.members[node])
+    label = tree.nodes[node] if score >= min_score else None
+    return replace(prediction, label=label, score=score, best=prediction.top[0])

@@ -14,10 +14,11 @@ import numpy as np
 from ratta._base.array_files import Arrays
 from ratta._base.work import counted, log
 from ratta._core.agreement import names_disagree
-from ratta._core.arrays import Array, blocks
+from ratta._core.arrays import Array, Columns, blocks
 from ratta._core.learning.recipe import TUNING, Tuning
 from ratta._core.learning.survey import Archive, Seen, Survey, anchor_rows, survey
 from ratta._index.view import BLOCK, IndexView
+from ratta._model.examples import Examples
 from ratta._model.prior import Prior, cached_for
 
 _SAMPLE_SCORES = 1_500_000
@@ -34,22 +35,34 @@ class ArchiveFeatures:
     """The view must hold an image, unless some are `joining`. Several threads may share one."""
 
     def __init__(
-        self, view: IndexView, prior: Prior, joining: Array | None = None, tuning: Tuning = TUNING
+        self, view: IndexView, prior: Prior, joining: Examples | None = None, tuning: Tuning = TUNING
     ) -> None:
-        """`joining` [images, dim] are examples from outside the index, which shape the features too."""
+        """`joining` are examples from outside the index, which shape the features too."""
         self.view = view
         self.prior = prior
         self.classes = len(prior.names.weights)
         self.anchor_rows = anchor_rows(len(view), prior.rows)
-        joining = np.empty((0, view.dimension), np.float32) if joining is None else joining
-        self._inputs = (*prior.names, joining)
+        joining = joining or Examples.none(view.dimension)
+        held = view.columns if len(view) else tuple(joining.columns)
+        columns = [name for name in held if name in joining.columns or not len(joining)]
+        self._inputs = (
+            *prior.names,
+            joining.embeddings,
+            *(joining.columns.get(name, prior.rows) for name in columns),
+        )
         self._tuning = tuning
 
         def build() -> Arrays:
             if len(view) >= _SLOW_SURVEY:
                 log.info("Surveying %s, once for these classes.", counted(len(view), "image"))
-            anchors = np.concatenate([view.embeddings(self.anchor_rows), joining])
-            return replace(survey(prior.names, prior.pool, anchors, tuning), pool=None).to_arrays()
+            anchors = np.concatenate([view.embeddings(self.anchor_rows), joining.embeddings])
+            parts = [view.features(self.anchor_rows) if columns and len(view) else {}, joining.columns]
+            of_anchors = {
+                name: np.concatenate([part[name] for part in parts if name in part]) for name in columns
+            }
+            return replace(
+                survey(prior.names, prior.pool, anchors, tuning, of_anchors), pool=None
+            ).to_arrays()
 
         found = Survey.from_arrays(cached_for(view, build, self._inputs, "survey", tuning))
         self.survey = replace(found, pool=prior.pool)
@@ -59,15 +72,18 @@ class ArchiveFeatures:
 
     @property
     def fits_in_memory(self) -> bool:
-        return len(self.view) * (self.view.dimension + self.classes) * 4 <= _MOST_BYTES_HELD
+        return (
+            len(self.view) * (self.view.dimension + self.classes + sum(self.survey.space.columns.widths)) * 4
+            <= _MOST_BYTES_HELD
+        )
 
     @cached_property
     def names_disagree(self) -> bool:
         return names_disagree(Archive(self.survey, self.at(self.anchor_rows)))
 
-    def of(self, embeddings: Array, image_ids: Sequence[str]) -> Seen:
+    def of(self, embeddings: Array, image_ids: Sequence[str], columns: Columns) -> Seen:
         """Return the features of some images, for which their own files are no evidence."""
-        return self.survey.see(embeddings, self.prior.left_out(image_ids))
+        return self.survey.see(embeddings, self.prior.left_out(image_ids), columns)
 
     def at(self, rows: Array) -> Seen:
         """Return the features of some rows."""
@@ -109,31 +125,37 @@ class ArchiveFeatures:
         embeddings = np.empty((len(self.view), self.view.dimension), np.float32)
         for block in self.view.blocks():
             embeddings[block.rows] = block.embeddings
-        arrays = cached_for(
-            self.view,
-            lambda: self.of(embeddings, self.view.ids).to_arrays(),
-            self._inputs,
-            "all",
-            self._tuning,
-        )
-        return Seen.from_arrays(arrays, embeddings)
+
+        def build() -> Arrays:
+            return Seen.joined(
+                [seen._replace(vectors=seen.vectors[:0].copy()) for _, seen in self._streamed()]
+            ).to_arrays()
+
+        return Seen.from_arrays(cached_for(self.view, build, self._inputs, "all", self._tuning), embeddings)
 
     def _streamed(self) -> Iterator[tuple[slice, Seen]]:
-        return ((block.rows, self.of(block.embeddings, block.ids)) for block in self.view.blocks())
+        for block in self.view.blocks(features=self._reads_columns):
+            yield block.rows, self.of(block.embeddings, block.ids, block.columns)
 
     def _drawn(self, labelled: Array) -> tuple[Array, Archive]:
         """Draw among the other rows. The anchors are always taken, since they hold even a rare class."""
         others = np.delete(np.arange(len(self.view)), labelled)
         drawn = np.random.default_rng(1).choice(others, min(len(others), self.sample_size), replace=False)
         rows = np.union1d(self.anchor_rows, drawn)
-        embeddings = self.view.embeddings(rows)
-
-        def build() -> Arrays:
-            return self.of(embeddings, [each.id for each in self.view.samples(rows.tolist())]).to_arrays()
-
-        arrays = cached_for(self.view, build, [*self._inputs, rows], "sample", self._tuning)
-        return rows, Archive(self.survey, Seen.from_arrays(arrays, embeddings))
+        inputs = [*self._inputs, rows]
+        arrays = cached_for(self.view, lambda: self._read(rows).to_arrays(), inputs, "sample", self._tuning)
+        return rows, Archive(self.survey, Seen.from_arrays(arrays, self.view.embeddings(rows)))
 
     def _read(self, rows: Array) -> Seen:
-        embeddings = self.view.embeddings(rows)
-        return self.of(embeddings, [each.id for each in self.view.samples(rows.tolist())])
+        view = self.view
+        parts = []
+        for some in np.array_split(rows, 1 + len(rows) // BLOCK):
+            columns = view.features(some) if self._reads_columns else {}
+            parts.append(
+                self.of(view.embeddings(some), [each.id for each in view.samples(some.tolist())], columns)
+            )
+        return Seen.joined(parts)
+
+    @property
+    def _reads_columns(self) -> bool:
+        return bool(self.survey.space.columns.names) and len(self.view) > 0

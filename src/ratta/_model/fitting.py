@@ -24,6 +24,7 @@ class Guesses(NamedTuple):
 
     outputs: Array
     scores: Array
+    """The chance that the whole answer is right."""
     fits_none: Array
     """Whether *none of these* is the answer or is likely, which it can be before the model is taught it."""
 
@@ -38,12 +39,16 @@ def fit(view: IndexView, names: Names, examples: Examples, descriptions: Descrip
         held = {sample.id for sample in view.samples(view.rows_of(examples.view.ids).tolist())}
         outside = np.flatnonzero([each not in held for each in examples.view.ids])
         # Examples from outside the index are all that it may have of their kind of picture.
-        joining = examples.embeddings[outside[anchor_rows(len(outside), outside[:0])]]
+        joining = examples.take(outside[anchor_rows(len(outside), outside[:0])])
         features = ArchiveFeatures(view, prior, joining)
-        return Fit(features, examples, features.of(examples.embeddings, examples.view.ids)).taught.to_arrays()
+        if len(outside):
+            seen = features.of(examples.embeddings, examples.view.ids, examples.columns)
+        else:
+            seen = features.at(np.array([view.rows[each] for each in examples.view.ids], np.int64))
+        return Fit(features, examples, seen).taught.to_arrays()
 
-    inputs = [*names, examples.embeddings, examples.labels]
-    arrays = cached_for(view, build, inputs, "taught", sorted(examples.by_id))
+    inputs = [*names, examples.embeddings, examples.labels, *examples.columns.values()]
+    arrays = cached_for(view, build, inputs, "taught", sorted(examples.by_id), examples.several)
     return Model(view, prior, examples, Taught.from_arrays(arrays, prior), descriptions)
 
 
@@ -53,7 +58,7 @@ class Fit:
     def __init__(self, features: ArchiveFeatures, examples: Examples, of_examples: Seen) -> None:
         self.features = features
         self.examples = examples
-        self.lesson = learn(features.survey.space, of_examples, examples.labels)
+        self.lesson = learn(features.survey.space, of_examples, examples.labels, several=examples.several)
 
     @property
     def surveyed(self) -> ArchiveFeatures:
@@ -71,13 +76,20 @@ class Fit:
         probabilities = self.probabilities(seen)
         outputs = self.lesson.learner.answers(probabilities)
         fits_none = (outputs == self.features.classes) | (probabilities[:, -1] > _LIKELY)
-        return Guesses(outputs, probabilities[np.arange(len(outputs)), outputs], fits_none)
+        return Guesses(outputs, self.lesson.learner.sureness(probabilities), fits_none)
 
     @cached_property
     def guesses(self) -> Guesses:
         """For every row of the index, labelled or not. This is a pass over all of it."""
         by_block = [self.guess(seen) for _, seen in self.features.blocks()]
         return Guesses(*map(np.concatenate, zip(*by_block, strict=True)))
+
+    @cached_property
+    def sets(self) -> Array:
+        """[images, classes]: whether each class is in each row's answer. This too is a full pass."""
+        return np.vstack(
+            [self.lesson.learner.sets(self.probabilities(seen)) for _, seen in self.features.blocks()]
+        )
 
     @cached_property
     def taught(self) -> Taught:
@@ -89,7 +101,16 @@ class Fit:
         by_class = [order[answers[order] == label][:_CITED_A_CLASS] for label in range(features.classes)]
         places = np.concatenate(by_class)
         cited = Cited(rows[places], places, answers[places], sureness[places])
-        return Taught(features.survey, self.lesson.learner, cited)
+        lesson = self.lesson
+        if lesson.learner.on_columns is None:
+            return Taught(features.survey, lesson.learner, cited)
+        plain = learn(
+            features.survey.space,
+            lesson.taught.without_columns,
+            lesson.members,
+            several=self.examples.several,
+        )
+        return Taught(features.survey, plain.learner, cited, lesson.learner)
 
     def model(self, examples: Examples, descriptions: Descriptions) -> Model:
         """`examples` are those of the fit, with any labels that have been audited since."""

@@ -10,9 +10,9 @@ from scipy.special import softmax
 
 from ratta._base.array_files import Arrays
 from ratta._core import scoring
-from ratta._core.arrays import Array, best
+from ratta._core.arrays import NO_COLUMNS, Array, Columns, best
 from ratta._core.learning.learner import Learner
-from ratta._core.learning.survey import Names, Survey
+from ratta._core.learning.survey import Names, Seen, Survey
 from ratta._index.view import ArrayView, IndexView
 from ratta._model.evidence import IMAGES_SHOWN, Grounds, Posterior, leading
 from ratta._model.examples import Examples
@@ -38,15 +38,31 @@ class Taught:
 
     survey: Survey
     learner: Learner
+    """On the embedding alone."""
     cited: Cited
+    richer: Learner | None = None
+    """On the other columns too, for the images that come with them."""
+
+    def learner_for(self, seen: Seen) -> Learner:
+        return self.richer if self.richer and seen.of_columns.shape[1] else self.learner
 
     def to_arrays(self) -> Arrays:
-        return self.cited._asdict() | replace(self.survey, pool=None).to_arrays() | self.learner.to_arrays()
+        richer = (
+            {f"richer.{name}": each for name, each in self.richer.to_arrays().items()} if self.richer else {}
+        )
+        survey = replace(self.survey, pool=None).to_arrays()
+        return self.cited._asdict() | survey | self.learner.to_arrays() | richer
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], prior: Prior) -> "Taught":
         survey = replace(Survey.from_arrays(arrays), pool=prior.pool)
-        return cls(survey, Learner.from_arrays(arrays), Cited(*(arrays[name] for name in Cited._fields)))
+        cited = Cited(*(arrays[name] for name in Cited._fields))
+        richer = {
+            name.removeprefix("richer."): each for name, each in arrays.items() if name.startswith("richer.")
+        }
+        return cls(
+            survey, Learner.from_arrays(arrays), cited, Learner.from_arrays(richer) if richer else None
+        )
 
 
 @dataclass(frozen=True)
@@ -70,6 +86,11 @@ class Model:
     def classes(self) -> int:
         return len(self.prior.names.weights)
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The features that the model reads beside the embedding. An image without them is still answered."""
+        return self.taught.survey.space.columns.names if self.taught else ()
+
     def excerpt(self) -> "Model":
         """Return the same model, over an index of just the images that it may cite."""
         taught = self.taught
@@ -79,25 +100,32 @@ class Model:
         prior = replace(self.prior, rows=rows.searchsorted(self.prior.rows))
         return replace(self, view=self.view.subset(rows), prior=prior, taught=taught)
 
-    def probabilities(self, embeddings: Array) -> Array:
+    def probabilities(self, embeddings: Array, columns: Columns = NO_COLUMNS) -> Array:
         """[images, dim] to [images, outputs], with no evidence and nothing left out of the pool."""
         if self.taught is None:
             return self.prior.scores(embeddings).probabilities
-        learner = self.taught.learner
-        seen = self.taught.survey.see(embeddings)
+        seen = self.taught.survey.see(embeddings, columns=columns)
+        learner = self.taught.learner_for(seen)
         scores = learner.scores(self.taught.survey.space, seen)
         return learner.probabilities(scores, seen) if learner.rejects else learner.among_classes(scores)
 
     def posterior(
-        self, embedding: Array, image_id: str | None = None, hidden: Collection[str] = ()
+        self,
+        embedding: Array,
+        image_id: str | None = None,
+        hidden: Collection[str] = (),
+        columns: Columns = NO_COLUMNS,
     ) -> Posterior:
-        """Answer for one image. Neither its own file nor the images `hidden` are shown as evidence."""
+        """Answer for one image, whose `columns` are [1, width]. Its own file and `hidden` are not cited."""
         own_ids = self.view.known_as(image_id, embedding)
         if not isinstance(self.view, ArrayView):
             own_ids |= self.prior.members.known_as(image_id, embedding)
             own_ids |= self._cited_images.known_as(image_id, embedding)
         as_example = self.examples.view.known_as(image_id, embedding)
-        given = self.examples.by_id.get(image_id or next(iter(as_example), ""))
+        label = self.examples.by_id.get(image_id or next(iter(as_example), ""))
+        given = (
+            () if label is None else tuple(each for each in np.ravel(label).tolist() if each < self.classes)
+        )
         members = self.prior.members.rows_in_files_of(own_ids)
         left_out = scoring.LeftOut(np.zeros_like(members), members)
         if self.taught is None:
@@ -105,12 +133,10 @@ class Model:
             posterior = self._untaught(embedding, left_out, unshown)
         else:
             citable = self._citable(own_ids | as_example, hidden)
-            posterior = self._taught(self.taught, embedding, left_out, citable, given)
-        if given is None:
-            return posterior
-        # A person's label stands, whatever the model makes of the image.
-        certain = (np.arange(self.classes) == given).astype(np.float32)
-        return replace(posterior, probabilities=certain, rejected=given == self.classes, by_person=True)
+            seen = self.taught.survey.see(embedding[None], left_out, columns)
+            posterior = self._taught(self.taught, seen, citable, given)
+        posterior = replace(posterior, several=self.examples.several)
+        return posterior if label is None else _as_given(posterior, given)
 
     def _untaught(self, embedding: Array, left_out: scoring.LeftOut, unshown: Array) -> Posterior:
         prior = self.prior
@@ -136,23 +162,24 @@ class Model:
 
         return self._explained(probabilities, embedding, leading(logits), grounds)
 
-    def _taught(
-        self, taught: Taught, embedding: Array, left_out: scoring.LeftOut, citable: Array, given: int | None
-    ) -> Posterior:
-        seen = taught.survey.see(embedding[None], left_out)
-        outputs = taught.learner.probabilities(taught.learner.scores(taught.survey.space, seen), seen)
+    def _taught(self, taught: Taught, seen: Seen, citable: Array, given: tuple[int, ...]) -> Posterior:
+        (embedding,) = seen.vectors
+        learner = taught.learner_for(seen)
+        outputs = learner.probabilities(learner.scores(taught.survey.space, seen), seen)
         probabilities = outputs[0, :-1]
         labels = leading(np.log(probabilities.clip(min=_LEAST_PROBABILITY)))
-        if given is not None and given < self.classes and given not in labels:
-            labels.insert(0, given)
+        if given and not set(given) & set(labels):
+            labels.insert(0, max(given, key=probabilities.__getitem__))
         grounds = partial(self._most_like, taught, taught.survey.space.metric(embedding), citable)
         posterior = self._explained(probabilities, embedding, labels, grounds)
-        return replace(posterior, rejected=bool(taught.learner.answers(outputs)[0] == self.classes))
+        return replace(posterior, rejected=bool(learner.answers(outputs)[0] == self.classes))
 
     def _most_like(self, taught: Taught, features: Array, citable: Array, label: int) -> Grounds:
         """Cite the examples of a class that are most like the image, and then its surest other images."""
         examples = self.examples
-        places = np.flatnonzero(citable & (np.concatenate([examples.labels, taught.cited.answers]) == label))
+        places = np.flatnonzero(
+            citable & np.concatenate([self._members[:, label], taught.cited.answers == label])
+        )
         likeness = self._cited_features[places] @ features
         order = best(likeness, len(places))
         first = order[places[order] < len(examples)][: IMAGES_SHOWN // 2]
@@ -192,6 +219,12 @@ class Model:
         return np.concatenate([examples, others])
 
     @cached_property
+    def _members(self) -> Array:
+        """[examples, classes]. A label of a group is no example of any one class in it."""
+        members = self.examples.members(self.classes)
+        return members if self.examples.several else members & (members.sum(1, keepdims=True) == 1)
+
+    @cached_property
     def _cited_images(self) -> ArrayView:
         return self.view.subset(self.taught.cited.rows if self.taught else np.empty(0, np.int64))
 
@@ -202,3 +235,12 @@ class Model:
         return np.concatenate(
             [space.metric(self.examples.embeddings), space.anchors[self.taught.cited.anchors]]
         )
+
+
+def _as_given(posterior: Posterior, given: tuple[int, ...]) -> Posterior:
+    """A person's label stands, whatever the model makes of the image. It only shares out a group."""
+    certain = np.isin(np.arange(len(posterior.probabilities)), given).astype(np.float32)
+    if len(given) > 1 and not posterior.several:
+        certain *= posterior.probabilities.clip(min=_LEAST_PROBABILITY)
+        certain /= certain.sum()
+    return replace(posterior, probabilities=certain, rejected=not given, by_person=True, given=given)
