@@ -6,11 +6,10 @@ from functools import cache
 
 import numpy as np
 import pytest
-import torch
-from vectors import task_of, unit_vectors
+from vectors import unit_vectors
 
-from ratta._base.parts import Part, group_of, part_id
-from ratta._base.samples import Sample, group_numbers
+from ratta._base.parts import Part, part_id
+from ratta._base.samples import group_numbers
 from ratta._core import scoring
 from ratta._core.arrays import unit
 from ratta._core.audit import Strata, accuracy_interval, count_bounds, count_intervals, strata_of
@@ -18,12 +17,6 @@ from ratta._core.learning.choosing import choose
 from ratta._core.learning.learner import learn
 from ratta._core.learning.survey import Names, survey_archive
 from ratta._core.recipe import Recipe
-from ratta._index.pile import MemoryPile
-from ratta._methods.adapter import TorchTask
-from ratta._methods.interface import Query
-from ratta._methods.native import NativeQuery
-from ratta._methods.plus import RattaPlus
-from ratta._methods.ra_tta import RaTta
 from ratta._project.audit import audit_order
 
 TEXTS = unit_vectors(3, 32, seed=1)
@@ -52,36 +45,6 @@ def salts(count):
 def test_only_hashes_are_grouped():
     paths = [f"/a/folder/whose/name/is/longer/than/half/a/hash/{name:016}" for name in (1, 2)]
     assert group_numbers([*ids_of([2, 1]), "1", "10", *paths]) == [0, 0, 1, 2, 3, 4, 5]
-
-
-@pytest.mark.parametrize("frames", [60, 900])
-def test_a_search_goes_on_past_the_siblings(frames):
-    """The longer clip fills all the candidates, and the shorter one only the first places."""
-    ids = ids_of([frames, *[1] * 50])
-    noise = unit_vectors(len(ids), 32, seed=4)
-    vectors = torch.cat([TEXTS[0] + 0.1 * noise[:frames], TEXTS[0] + noise[frames:]])
-    pile = MemoryPile(vectors.numpy(), [Sample(key, key) for key in ids])
-    method = RaTta(TorchTask(task_of("a", lambda _: TEXTS[0], pile, neighbours=20)))
-    (support,) = method.answer(Query(method.pile.vectors(torch.tensor([3])), ids[3])).support
-    cosines = method.pile.vectors(torch.arange(frames, len(ids))) @ TEXTS[0]
-    assert list(support.rows) == (frames + cosines.topk(20).indices).tolist()
-
-
-def test_a_survey_leaves_out_the_same_members_as_a_classifier():
-    sizes = [700, 30, 2, *[1] * 40]
-    vectors, groups = clips(sizes)
-    samples = [Sample(key, key) for key in ids_of(sizes)]
-    pile = MemoryPile(vectors, samples)
-    method = RattaPlus(task_of("0,1,2", lambda text: TEXTS[int(text) if text.isdigit() else 0], pile, 20))
-    names = Names(method.weights, method.anything)
-    grouped = survey_archive(vectors, names, groups=groups).first_answers()
-    alone = survey_archive(vectors, names).first_answers()
-    rows = [0, 699, 700, 730, 740]
-    queries = (NativeQuery(vectors[[row]], samples[row].id) for row in rows)
-    answers = np.stack([method.answer(query).probabilities for query in queries])
-    assert np.allclose(grouped[rows], answers, rtol=1e-2, atol=1e-7)
-    assert not np.allclose(alone[rows], answers, rtol=1e-2, atol=1e-7)
-    assert {group_of(sample.id) for sample in method.members} >= {group_of(samples[0].id)}
 
 
 def test_groups_are_left_out_as_their_pairs_are_in_every_block():

@@ -28,6 +28,7 @@ from ratta._ledger.changes import Change
 from ratta._ledger.history import LabelRecord
 from ratta._ledger.ledger import Ledger, store_edit
 from ratta._ledger.project_file import ProjectFile, check_new
+from ratta._ledger.rounds import Audits, Goal, read_audits
 from ratta._ledger.settings import (
     ProjectSettings,
     find_index,
@@ -41,14 +42,16 @@ from ratta._model.examples import Examples
 from ratta._model.features import ArchiveFeatures
 from ratta._model.fitting import Fit
 from ratta._model.prior import Prior
-from ratta._project import audit, text_weights
+from ratta._project import text_weights
+from ratta._project.asking import Asker
 from ratta._project.exports import formats
 from ratta._project.exports.export import Export, Exported
+from ratta._project.goals import read_goal
 from ratta._project.images import Labelled, find_samples, labelled
 from ratta._project.imports.storing import label_from
-from ratta._project.questions import AUDIT_REASON, Question, teaching_questions
+from ratta._project.questions import Question, finding_questions
 from ratta._project.snapshot import Answer, Snapshot
-from ratta._project.status import USUAL_MARGIN, Status, status_of
+from ratta._project.status import USUAL_MARGIN, Progress, Status, progress_towards, status_of
 
 if TYPE_CHECKING:
     from ratta._classifier.classifier import Classifier
@@ -74,6 +77,7 @@ class Project:
         with self._file.reading() as connection:
             self._settings = read_settings(connection)
         self.templates = self._settings.templates
+        self._asker = Asker(self.ledger, self.snapshot)
         self._who = who
         self._runtime = runtime
         self._model_place = model
@@ -141,9 +145,36 @@ class Project:
     def classes(self) -> tuple[str, ...]:
         return self.ledger.state().class_list().names
 
-    def next(self, count: int = 10, *, audit: bool = False) -> list[Question]:
-        """The images whose labels would teach most. With `audit`, random ones, to measure accuracy."""
-        return self.audit_questions(count) if audit else self.questions(count)
+    def goal(self, *, accuracy: float | None = None, recall: Mapping[str, float] | None = None) -> Progress:
+        """Say when the archive is finished, in percent, in place of any earlier goal. The usual one is 95.
+
+        `accuracy` is the share of all labels that must be right, and `recall` that of a class to be found.
+        """
+        goal = read_goal(self.ledger.state(), accuracy, recall)
+        self._asker.set_goal(goal)
+        return progress_towards(self.snapshot(), goal)
+
+    def forecast(
+        self, *, accuracy: float | None = None, recall: Mapping[str, float] | None = None
+    ) -> Progress:
+        """Return what a goal would cost, without setting it."""
+        return progress_towards(self.snapshot(), read_goal(self.ledger.state(), accuracy, recall))
+
+    def clear_goal(self) -> None:
+        self._asker.set_goal(Goal(None, {}))
+
+    def next(self, count: int = 10, *, audit: bool = False, find: str | None = None) -> list[Question]:
+        """Return up to `count` images that bring the goal nearest, or with no goal, that teach most.
+
+        With `audit` they are random ones, to measure accuracy, and with `find` the likeliest of that class.
+        """
+        if audit and find is not None:
+            raise UsageError("an audit is drawn at random, so it cannot find a class")
+        return self.audit_questions(count) if audit else self.questions(count, find=find)
+
+    def release(self) -> int:
+        """Free the images that an audit has drawn and nobody has answered. Return how many there were."""
+        return self._asker.release()
 
     def label(self, labels: Mapping[str, str] | Mapping[Path, str] | PathInput) -> Change | None:
         """Store all of them or none: images with class names, a label file, or class folders.
@@ -284,35 +315,30 @@ class Project:
     def snapshot(self) -> Snapshot:
         """Return the project as it is now. This waits for the model, if the taught labels have changed."""
         with self._model_lock:
-            state = self.ledger.state()
-            images = self.images()
-            last = self._snapshot
-            if last and last.state is state and last.images is images:
-                return last
-            taught = labelled(images, state.taught, state.outputs)
-            audited = labelled(images, state.audited, state.outputs)
-            fit = self._fit(state, images, taught, audited, last) if len(images) else None
-            self._snapshot = Snapshot(state, self.index, images, taught, audited, fit, self._settings.salt)
-            return self._snapshot
+            snapshot = self._present()
+            if snapshot.fit and snapshot.state.drawn and not snapshot.audits.rounds:
+                self._asker.adopt_old_audit(snapshot, lambda state: self._at(state, snapshot.audits))
+                snapshot = self._present()
+            return snapshot
 
-    def questions(self, count: int) -> list[Question]:
+    def questions(
+        self, count: int, snapshot: Snapshot | None = None, held: Sequence[str] = (), find: str | None = None
+    ) -> list[Question]:
+        """`held` are the ids of questions that are not yet answered, which come first."""
         _check_count(count)
-        return teaching_questions(self.snapshot(), count)
+        snapshot = snapshot or self.snapshot()
+        if find is None:
+            return self._asker.questions(snapshot, count, held)
+        return finding_questions(snapshot, snapshot.state.outputs[snapshot.state.id_named(find)], count, held)
 
     def audit_questions(self, count: int) -> list[Question]:
-        """The same ones until they are answered or skipped. Their labels will be audits."""
+        """Return the same ones until they are answered, skipped or released. Their labels will be audits."""
         _check_count(count)
-        images = self.images()
-        order = audit.audit_order(images.ids, self._settings.salt)
-        drawn = self.ledger.draw(lambda state: images.samples(audit.next_rows(state, images, order, count)))
-        return [Question(sample.source, sample.id, None, None, AUDIT_REASON) for sample in drawn]
+        return self._asker.audit_questions(count)
 
     def unanswered_audits(self) -> list[Question]:
-        """Those that the audit has passed over: skipped, or indexed since."""
-        snapshot = self.snapshot()
-        samples = snapshot.images.samples(audit.sampled(snapshot).unanswered.tolist())
-        drawn = self.ledger.draw(lambda state: [each for each in samples if state.label_of(each.id) is None])
-        return [Question(sample.source, sample.id, None, None, AUDIT_REASON) for sample in drawn]
+        """Return the draws that the audit has passed over, such as the skipped ones."""
+        return self._asker.passed_over()
 
     def embed_texts(self) -> None:
         """Embed the texts of changed classes now, so that later work need not load the model."""
@@ -338,6 +364,26 @@ class Project:
     def _reopened(self) -> Index:
         again = Index(self.index.path, self.index.runtime)
         return self.index if again.identity == self.index.identity else again
+
+    def _present(self) -> Snapshot:
+        last = self._snapshot
+        with self.ledger.reading() as (connection, state):
+            audits = read_audits(connection, state, last and last.audits)
+        if (
+            last is None
+            or last.state is not state
+            or last.audits is not audits
+            or last.images is not self.images()
+        ):
+            self._snapshot = last = self._at(state, audits)
+        return last
+
+    def _at(self, state: State, audits: Audits) -> Snapshot:
+        images = self.images()
+        taught = labelled(images, audits.teaching(state), state.outputs)
+        audited = labelled(images, state.audited, state.outputs)
+        fit = self._fit(state, images, taught, audited, self._snapshot) if len(images) else None
+        return Snapshot(state, self.index, images, taught, audited, fit, self._settings.salt, audits)
 
     def _fit(
         self, state: State, images: IndexView, taught: Labelled, audited: Labelled, last: Snapshot | None

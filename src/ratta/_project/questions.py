@@ -8,11 +8,13 @@ import numpy as np
 from ratta._base import limits
 from ratta._base.samples import group_numbers
 from ratta._base.work import counted
-from ratta._core.arrays import UNLABELLED
+from ratta._core.arrays import Array, best
 from ratta._core.learning import choosing
+from ratta._ledger.state import AUDIT, FIND, TEACH, VERIFY
 from ratta._project.snapshot import Snapshot
 
-AUDIT_REASON = "Drawn at random, to measure accuracy."
+_AUDIT_REASON = "Drawn at random, to measure accuracy."
+_SAMPLE_REASON = "Drawn at random, to test the model's doubts."
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Question:
     """The model's answer. An audit does not show it."""
     score: float | None
     reason: str
+    purpose: str = TEACH
+    """`teach`, `verify`, `audit` or `find`."""
 
 
 def teaching_questions(snapshot: Snapshot, count: int, held: Sequence[str] = ()) -> list[Question]:
@@ -31,8 +35,7 @@ def teaching_questions(snapshot: Snapshot, count: int, held: Sequence[str] = ())
         return []
     images = snapshot.images
     sample = snapshot.sample
-    set_aside = images.rows_of(snapshot.state.skipped | snapshot.state.drawn)
-    askable = (sample.given == UNLABELLED) & ~sample.holds(set_aside)
+    askable = free_to_ask(snapshot)[sample.rows]
     if not askable.any():
         return []
     limits.QUESTIONS.check(min(count, int(askable.sum())), "a batch to teach with")
@@ -43,11 +46,72 @@ def teaching_questions(snapshot: Snapshot, count: int, held: Sequence[str] = ())
     chosen = choosing.choose(
         sample.archive, fit.lesson, sample.scores, askable, count, held=opening, groups=groups
     )
-    outputs, scores, _ = fit.guess(sample.archive.seen.take(np.array([each.row for each in chosen])))
+    reasons = [_reason(each, snapshot.state.output_names) for each in chosen]
+    return _questions(snapshot, sample.rows[[each.row for each in chosen]], reasons, TEACH)
+
+
+def finding_questions(
+    snapshot: Snapshot, output: int, count: int, held: Sequence[str] = ()
+) -> list[Question]:
+    """Return the unseen images that are likeliest to be of one output."""
+    if (fit := snapshot.fit) is None:
+        return []
+    if fit.features.fits_in_memory:
+        rows = np.arange(len(snapshot.images))
+        chances = np.concatenate([fit.probabilities(seen)[:, output] for _, seen in fit.features.blocks()])
+    else:
+        rows = snapshot.sample.rows
+        chances = snapshot.probabilities(rows)[:, output]
+    places = np.flatnonzero(free_to_ask(snapshot)[rows])
+    ranked = rows[places[best(chances[places], min(count, len(places)))]] if len(places) else places
+    return find_questions(snapshot, first_of(snapshot, ranked, count, held), output)
+
+
+def find_questions(snapshot: Snapshot, rows: Array, output: int) -> list[Question]:
+    name = snapshot.state.output_names[output]
+    chances = snapshot.probabilities(rows)[:, output].tolist() if len(rows) else []
+    reasons = [f'The model gives it {chance:.0%} of being "{name}".' for chance in chances]
+    return _questions(snapshot, rows, reasons, FIND)
+
+
+def verify_questions(snapshot: Snapshot, rows: Array) -> list[Question]:
+    """Those with the same answer come together, so that they can be looked at side by side."""
+    questions = _questions(snapshot, rows, ["It is among the likeliest errors."] * len(rows), VERIFY)
+    return sorted(questions, key=lambda each: each.label or "")
+
+
+def sample_questions(snapshot: Snapshot, rows: Array) -> list[Question]:
+    return _questions(snapshot, rows, [_SAMPLE_REASON] * len(rows), TEACH)
+
+
+def audit_questions(snapshot: Snapshot, rows: Array) -> list[Question]:
+    samples = snapshot.images.samples(rows.tolist())
+    return [Question(each.source, each.id, None, None, _AUDIT_REASON, AUDIT) for each in samples]
+
+
+def free_to_ask(snapshot: Snapshot) -> Array:
+    """Return [images]: whether each is unseen, not skipped, and not held for an audit."""
+    free = snapshot.standing.askable.copy()
+    free[snapshot.images.rows_of(snapshot.state.waiting)] = False
+    return free
+
+
+def first_of(snapshot: Snapshot, ranked: Array, count: int, held: Sequence[str]) -> Array:
+    """Return up to `count` rows that are free to ask: those `held`, and then the first of the `ranked`."""
+    held_rows = snapshot.images.rows_of(set(held))
+    rows = np.concatenate([held_rows, ranked[~np.isin(ranked, held_rows)]])
+    return rows[free_to_ask(snapshot)[rows]][:count]
+
+
+def _questions(snapshot: Snapshot, rows: Array, reasons: Sequence[str], purpose: str) -> list[Question]:
+    if snapshot.fit is None or not len(rows):
+        return []
+    guesses = snapshot.fit.guess(snapshot.fit.features.at(rows))
     names = snapshot.state.output_names
+    columns = (snapshot.images.samples(rows.tolist()), guesses.outputs, guesses.scores.tolist(), reasons)
     return [
-        Question(samples[each.row].source, samples[each.row].id, names[output], score, _reason(each, names))
-        for each, output, score in zip(chosen, outputs.tolist(), scores.tolist(), strict=True)
+        Question(sample.source, sample.id, names[output], score, reason, purpose)
+        for sample, output, score, reason in zip(*columns, strict=True)
     ]
 
 

@@ -1,38 +1,76 @@
-"""How far a project has come, how right its model is, and what to do next."""
+"""How far a project has come, how right its labels are, and what to do next."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ratta._base.errors import UsageError
 from ratta._base.work import counted
-from ratta._core.audit import Interval, accuracy_interval, audits_needed, count_intervals
+from ratta._core.arrays import UNLABELLED, Array
+from ratta._core.audit import audits_needed
+from ratta._core.goal.claims import Accuracy, Claim, Recall, is_reached
+from ratta._core.goal.figures import Figures, figures_of
+from ratta._core.goal.policy import next_step
+from ratta._index.view import IndexView
+from ratta._ledger.rounds import Goal
 from ratta._ledger.state import State
-from ratta._project.audit import Sampled, sampled
-from ratta._project.images import Images
+from ratta._project.advice import advice_for, warnings_for
+from ratta._project.goals import PERCENT, claims_of
 from ratta._project.snapshot import Snapshot
+from ratta._project.statement import statement_of
 
 USUAL_MARGIN = 5.0
 """Points of accuracy."""
-_PERCENT = 100
-_FEW_LABELS = 2
-"""Labels a class, under which the answers still lean on the names."""
-_ENOUGH_TO_AUDIT = 3
-"""Labels a class, after which more of them gain little."""
-_FIRST_AUDIT = 30
-"""Images: fewer say little."""
-_CLASSES_NAMED = 5
+_DIGITS = 7
+"""Of a percentage, so that a bound of just the goal is not printed as 94.99999999999999."""
+_FILLS = 0.6
+"""The share of the archive from which one class makes accuracy a poor guide."""
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """With its 95% interval."""
+    """A figure with its 95% interval."""
 
     estimate: float
     low: float
     high: float
+
+
+@dataclass(frozen=True)
+class Progress:
+    """A goal, in percent, and how near it is."""
+
+    accuracy: float | None
+    recall: dict[str, float]
+    met: bool
+    looks: int
+    """The images that a person has looked at."""
+    looks_left: int
+    """A forecast."""
+    statement: str
+
+
+@dataclass(frozen=True)
+class ClassFigures:
+    """Both are in percent, of the labels that an export gives. Each is None with nothing to go by."""
+
+    precision: Estimate | None
+    recall: Estimate | None
+
+
+@dataclass(frozen=True)
+class Majority:
+    """A class that fills the archive."""
+
+    label: str
+    share: float
+    """In percent: what always answering it would score."""
+    others: float
+    """About how many images are of another class."""
+    missed: Estimate | None
+    """How many of those an export gives this class. None with no audit."""
 
 
 @dataclass(frozen=True)
@@ -47,25 +85,37 @@ class Suspect:
 class Confusion:
     label: str
     answer: str
-    """The model's."""
+    """The answer that was audited."""
     images: int
 
 
 @dataclass(frozen=True, kw_only=True)
 class Status:
     images: int
+    overall: Estimate | None
+    """In percent, the share of all the exported labels that are right. A goal is judged by its low bound.
+
+    With no audit it is the model's own forecast, between the bounds that are certain.
+    """
+    goal: Progress | None
     labelled: int
     """Images of the index that a person labelled: the taught and the audited."""
     taught: int
     audited: int
+    unchecked: int
+    """Those of the taught that were labelled in bulk, and were never on the screen."""
     skipped: int
     """Images inside the audit that have no answer. They widen its intervals."""
+    waiting: int
+    """Draws that are held for the audit, and have no answer."""
     missing: int
     """Labels whose image is not in the index."""
     accuracy: Estimate | None
     """In percent, of the model's answers on the images that no person taught. None with no audit."""
     counts: dict[str, Estimate]
     """Images of each class. With no audit: the model's count, between the bounds that are certain."""
+    classes: dict[str, ClassFigures]
+    majority: Majority | None
     suspects: list[Suspect]
     confusions: list[Confusion]
     margin: float
@@ -73,51 +123,71 @@ class Status:
     """About how many more would bring the accuracy's interval to `margin` points either side."""
     warnings: list[str]
     advice: str
+    statement: str
+    """A paragraph for a methods section."""
 
     def to_dict(self) -> dict[str, Any]:
-        """What `ratta project status --json` prints."""
+        """Return what `ratta project status --json` prints."""
         return asdict(self)
 
 
 def status_of(snapshot: Snapshot, margin: float = USUAL_MARGIN) -> Status:
-    if not 0 < margin < _PERCENT:
-        raise UsageError(f"the margin is in points, above 0 and below {_PERCENT}, and not {margin:g}")
-    sample = sampled(snapshot)
-    population = len(sample.population)
-    audited = len(sample.answered)
-    confusions = _confusions(snapshot, sample)
-    right = audited - sum(each.images for each in confusions)
-    spread = snapshot.images.has_parts
-    accuracy = None
-    if audited:
-        shares = accuracy_interval(population, audited, right, len(sample.unanswered), spread)
-        accuracy = Estimate(*(_PERCENT * float(share) for share in shares))
-    needed = int(audits_needed(population, audited, right, margin / _PERCENT, spread)) if population else 0
+    if not 0 < margin < PERCENT:
+        raise UsageError(f"the margin is in points, above 0 and below {PERCENT}, and not {margin:g}")
+    state = snapshot.state
+    names = _shown_names(snapshot)
+    figures = _figures(snapshot)
+    claims = claims_of(snapshot.audits.goal, state)
+    proven = {claim: snapshot.standing.least_share(claim) if snapshot.fit else 0 for claim in claims}
+    is_audited = snapshot.audit.answered > 0
+    confusions = _confusions(snapshot)
+    wrong = sum(each.images for each in confusions)
+    overall = _overall(snapshot, figures, proven) if snapshot.fit else None
+    needed = _audits_needed(snapshot, wrong, margin)
     suspects = _suspects(snapshot)
+    statement = statement_of(snapshot, proven, overall and (overall.low, overall.high))
+    goal = _progress(snapshot, proven, statement) if claims else None
+    labelled = int((snapshot.given != UNLABELLED).sum())
     return Status(
         images=len(snapshot.images),
-        labelled=len(snapshot.taught.rows) + audited,
-        taught=len(snapshot.taught.rows),
-        audited=audited,
-        skipped=len(sample.unanswered),
-        missing=count_missing(snapshot.state, snapshot.images),
-        accuracy=accuracy,
-        counts=_counts(snapshot, sample),
+        overall=overall,
+        goal=goal,
+        labelled=labelled,
+        taught=labelled - len(snapshot.audited.rows),
+        audited=len(snapshot.audited.rows),
+        unchecked=int((snapshot.standing.bulk != UNLABELLED).sum()),
+        skipped=snapshot.audit.passed_over,
+        waiting=len(snapshot.images.rows_of(state.waiting)),
+        missing=count_missing(state, snapshot.images),
+        accuracy=_accuracy(snapshot, figures, wrong) if is_audited else None,
+        counts={name: Estimate(*figures.counts[:, at].tolist()) for at, name in enumerate(names)},
+        classes=dict(zip(names, _classes(snapshot, figures, proven), strict=False)),
+        majority=_majority(snapshot, figures),
         suspects=suspects,
         confusions=confusions,
         margin=margin,
         audits_needed=needed,
-        warnings=_warnings(snapshot, sample),
-        advice=_advice(snapshot, sample, len(suspects), needed, margin),
+        warnings=[*index_notes(state, snapshot.images), *warnings_for(snapshot, figures.loose)],
+        advice=advice_for(snapshot, goal and goal.looks_left, len(suspects), needed, margin),
+        statement=statement,
     )
 
 
-def count_missing(state: State, images: Images) -> int:
-    return sum(image_id not in images.rows for image_id in (*state.taught, *state.audited))
+def progress_towards(snapshot: Snapshot, goal: Goal) -> Progress:
+    """`goal` need not be the stored one."""
+    progress = status_of(replace(snapshot, audits=replace(snapshot.audits, goal=goal))).goal
+    if progress is None:
+        raise UsageError("the goal names only classes that the project no longer has")
+    return progress
 
 
-def index_notes(state: State, images: Images) -> list[str]:
-    notes = [] if len(images) else [f"The index {images.index.path} has no images yet."]
+def count_missing(state: State, images: IndexView) -> int:
+    labelled = [*state.taught, *state.audited]
+    return len(labelled) - len(images.rows_of(labelled))
+
+
+def index_notes(state: State, images: IndexView) -> list[str]:
+    notes = [] if len(images) else ["The project's index has no images yet."]
     if missing := count_missing(state, images):
         notes.append(
             f"The index lacks {counted(missing, 'labelled image')}. "
@@ -126,30 +196,90 @@ def index_notes(state: State, images: Images) -> list[str]:
     return notes
 
 
-def _counts(snapshot: Snapshot, sample: Sampled) -> dict[str, Estimate]:
+def _shown_names(snapshot: Snapshot) -> tuple[str, ...]:
     names = snapshot.state.output_names
-    answers, _ = snapshot.predicted
-    taught = np.bincount(snapshot.taught.outputs, minlength=len(names)).tolist()
-    by_model = np.bincount(answers[sample.population], minlength=len(names))
-    labels = snapshot.given[sample.answered]
-    untaught = [Interval(count, 0, len(sample.population)) for count in by_model.tolist()]
-    if len(labels):
-        passed_over = answers[sample.unanswered]
-        spread = snapshot.images.has_parts
-        untaught = count_intervals(by_model, answers[sample.answered], labels, passed_over, spread)
-    counts = [
-        Estimate(*(known + float(each) for each in more))
-        for known, more in zip(taught, untaught, strict=True)
-    ]
     classes = len(snapshot.state.classes)
-    shows_none = classes == 1 or classes in snapshot.given
-    return dict(zip(names if shows_none else names[:classes], counts, strict=False))
+    return names if classes == 1 or classes in snapshot.given else names[:classes]
 
 
-def _confusions(snapshot: Snapshot, sample: Sampled) -> list[Confusion]:
+def _figures(snapshot: Snapshot) -> Figures:
+    if snapshot.fit is None:
+        nothing = np.zeros((3, len(snapshot.state.output_names)))
+        return Figures(np.zeros(3), nothing, nothing, nothing, nothing[0], 0)
+    audit = snapshot.audit
+    rounds = [each for each in audit.rounds if len(each.answered)]
+    spread = any(each.population.spread for each in audit.stored)
+    return figures_of(rounds, snapshot.known_answers, snapshot.standing.unseen, snapshot.beliefs, spread)
+
+
+def _overall(snapshot: Snapshot, figures: Figures, proven: dict[Claim, float]) -> Estimate:
+    shares = 1 - figures.errors[[0, 2, 1]] / len(snapshot.images)
+    return _in_percent(
+        shares, next((low for claim, low in proven.items() if isinstance(claim, Accuracy)), None)
+    )
+
+
+def _accuracy(snapshot: Snapshot, figures: Figures, wrong: int) -> Estimate:
+    untaught = snapshot.standing.unseen.sum() + snapshot.audit.answered
+    return _in_percent(1 - (figures.errors[[0, 2, 1]] + wrong) / untaught)
+
+
+def _classes(snapshot: Snapshot, figures: Figures, proven: dict[Claim, float]) -> list[ClassFigures]:
+    if not snapshot.audit.answered and snapshot.standing.unseen.any():
+        return [ClassFigures(None, None)] * len(figures.given)
+    lows = {claim.output: low for claim, low in proven.items() if isinstance(claim, Recall)}
+    return [
+        ClassFigures(
+            precision=None if np.isnan(precision[0]) else _in_percent(precision),
+            recall=None if np.isnan(recall[0]) else _in_percent(recall, lows.get(output)),
+        )
+        for output, (precision, recall) in enumerate(
+            zip(figures.precision().T, figures.recall().T, strict=True)
+        )
+    ]
+
+
+def _in_percent(shares: Array, proven: float | None = None) -> Estimate:
+    """Where a goal is judged by a bound, that is the low one."""
+    low = shares[1] if proven is None else proven
+    estimate, high = np.maximum(shares[[0, 2]], low)
+    return Estimate(*(round(PERCENT * float(share), _DIGITS) for share in (estimate, low, high)))
+
+
+def _majority(snapshot: Snapshot, figures: Figures) -> Majority | None:
+    output = int(figures.counts[0].argmax())
+    count, images = float(figures.counts[0, output]), len(snapshot.images)
+    if count <= _FILLS * images:
+        return None
+    missed = figures.given[output] - figures.found[[0, 2, 1], output]
+    return Majority(
+        label=snapshot.state.output_names[output],
+        share=PERCENT * count / images,
+        others=images - count,
+        missed=Estimate(*missed.tolist()) if snapshot.audit.answered else None,
+    )
+
+
+def _progress(snapshot: Snapshot, proven: dict[Claim, float], statement: str) -> Progress:
     names = snapshot.state.output_names
-    answers, _ = snapshot.predicted
-    pairs = Counter(zip(snapshot.given[sample.answered], answers[sample.answered], strict=True))
+    figures = {claim: round(PERCENT * claim.share, _DIGITS) for claim in proven}
+    return Progress(
+        accuracy=next((figures[claim] for claim in proven if isinstance(claim, Accuracy)), None),
+        recall={names[claim.output]: figures[claim] for claim in proven if isinstance(claim, Recall)},
+        met=all(is_reached(claim, share) for claim, share in proven.items()),
+        looks=int((~snapshot.standing.unseen).sum()),
+        looks_left=next_step(snapshot.standing, [*proven], snapshot.beliefs).looks_left
+        if snapshot.fit
+        else 0,
+        statement=statement,
+    )
+
+
+def _confusions(snapshot: Snapshot) -> list[Confusion]:
+    names = snapshot.state.output_names
+    pairs: Counter[tuple[int, int]] = Counter()
+    for each in snapshot.audit.rounds:
+        pairs.update(zip(each.labels[each.answered], each.answers[each.answered], strict=True))
     return [
         Confusion(names[label], names[answer], count)
         for (label, answer), count in pairs.most_common()
@@ -157,73 +287,26 @@ def _confusions(snapshot: Snapshot, sample: Sampled) -> list[Confusion]:
     ]
 
 
+def _audits_needed(snapshot: Snapshot, wrong: int, margin: float) -> int:
+    audit = snapshot.audit
+    population = sum(len(each.rows) for each in audit.rounds)
+    answered, right = audit.answered, audit.answered - wrong
+    if not answered or (snapshot.audits.goal is None and not snapshot.goes_on_auditing):
+        population, answered, right = int(snapshot.standing.unseen.sum()), 0, 0
+    spread = any(each.population.spread for each in audit.stored)
+    needed = audits_needed(population, answered, right, margin / PERCENT, spread) if population else 0
+    return min(needed, int(snapshot.standing.askable.sum()))
+
+
 def _suspects(snapshot: Snapshot) -> list[Suspect]:
-    """Of taught labels alone: to check only the audits that disagree with the model would flatter it."""
-    names = snapshot.state.output_names
-    images = snapshot.images
+    """No audit is among them: to check only those that disagree with the model would flatter it."""
+    state = snapshot.state
+    names = state.output_names
     rows, outputs = snapshot.taught
+    doubted = snapshot.fit.lesson.suspects() if snapshot.fit else []
+    samples = snapshot.images.samples(int(rows[at]) for at, _ in doubted)
     return [
-        Suspect(images.sources[rows[at]], images.ids[rows[at]], names[outputs[at]], names[suggested])
-        for at, suggested in (snapshot.model.lesson.suspects() if snapshot.model else ())
+        Suspect(sample.source, sample.id, names[outputs[at]], names[suggested])
+        for sample, (at, suggested) in zip(samples, doubted, strict=True)
+        if sample.id not in state.confirmed and sample.id not in state.audited
     ]
-
-
-def _labels_short_of(each: int, snapshot: Snapshot) -> int:
-    """A lone class is learnt against the rest, which needs labels too."""
-    return max(0, each * max(2, len(snapshot.state.classes)) - len(snapshot.taught.rows))
-
-
-def _warnings(snapshot: Snapshot, sample: Sampled) -> list[str]:
-    warnings = index_notes(snapshot.state, snapshot.images)
-    leans_on_names = not len(sample.answered) and _labels_short_of(_FEW_LABELS, snapshot)
-    if leans_on_names and snapshot.model and snapshot.model.surveyed.names_disagree:
-        warnings.append(
-            "The class names and the pictures disagree, so zero-shot answers should not be trusted: "
-            "whole groups may have the wrong name."
-        )
-    if len(sample.unanswered):
-        warnings.append(
-            f"The audit has no answer for {counted(len(sample.unanswered), 'image')}, skipped or indexed "
-            "since, which widens its intervals."
-        )
-    if snapshot.images.has_parts and len(sample.answered):
-        warnings.append(_scope(snapshot, sample))
-    taught = set(snapshot.taught.outputs.tolist())
-    untaught = [f'"{each.name}"' for at, each in enumerate(snapshot.state.classes) if at not in taught]
-    if taught and untaught:
-        more = f" and {len(untaught) - _CLASSES_NAMED:,} more" if untaught[_CLASSES_NAMED:] else ""
-        warnings.append(f"No image has been taught as {', '.join(untaught[:_CLASSES_NAMED])}{more}.")
-    return warnings
-
-
-def _scope(snapshot: Snapshot, sample: Sampled) -> str:
-    """Parts of one file are much alike, so many of them say little of any other file."""
-    images = snapshot.images
-    audited = images.groups[sample.answered]
-    files = "this one file" if images.files == 1 else f"these {images.files:,} files"
-    scope = (
-        f"The figures count frames, tiles or boxes, and speak of {files} only: "
-        f"the audit has seen {counted(len(audited), 'image')} from {counted(len(set(audited)), 'file')}."
-    )
-    if beside_taught := int(np.isin(audited, images.groups[snapshot.taught.rows]).sum()):
-        scope += f" A taught image shares a file with {beside_taught:,} of them, so new files may fare worse."
-    return scope
-
-
-def _advice(snapshot: Snapshot, sample: Sampled, suspects: int, needed: int, margin: float) -> str:
-    audited = len(sample.answered)
-    left = len(sample.population) - audited
-    if not len(snapshot.images):
-        return "Add images to the index."
-    if not left:
-        return "Every image is labelled, so export them."
-    if not audited and (short := _labels_short_of(_ENOUGH_TO_AUDIT, snapshot)):
-        return f"Teach it: label the next {counted(min(short, left), 'image')} that it asks about."
-    if not audited:
-        check = f"Look again at {counted(suspects, 'suspect label')}, then audit" if suspects else "Audit"
-        return f"{check} {counted(min(_FIRST_AUDIT, left), 'random image')} to learn how right it is."
-    if len(sample.unanswered):
-        return f"Label the {counted(len(sample.unanswered), 'image')} that the audit passed over."
-    if needed:
-        return f"Audit about {counted(needed, 'more image')} to know the accuracy within {margin:g} points."
-    return f"The accuracy is known within {margin:g} points: export the answers, or teach more to raise it."

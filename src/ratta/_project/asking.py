@@ -1,0 +1,232 @@
+"""Giving the next questions, and storing what an audit needs in order to count their answers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ratta._core.arrays import UNLABELLED, Array
+from ratta._core.goal.claims import Recall
+from ratta._core.goal.policy import Move, Step, audit_step, next_step
+from ratta._core.goal.rounds import Round
+from ratta._ledger import rounds
+from ratta._ledger.ledger import Ledger
+from ratta._ledger.rounds import Asked, Goal, Population, StoredRound
+from ratta._ledger.state import State, replay
+from ratta._project import questions
+from ratta._project.audit import audit_order, keys_of
+from ratta._project.goals import claims_of
+from ratta._project.questions import Question
+from ratta._project.snapshot import Snapshot
+
+_MOST_NOTED = 500
+"""Draws of a plain audit: the doubts of more would not help a forecast."""
+
+
+class _Draw(NamedTuple):
+    """Draws that have been worked out from a snapshot, and are not yet stored."""
+
+    rows: Array
+    """Those to ask about: any that were drawn before, and then the new ones."""
+    source: StoredRound | Population | None = None
+    """The round that the new ones come from. A population is that of a new round."""
+    exits: Array = np.empty(0, np.int64)
+    new: int = 0
+    for_goal: bool = False
+
+
+class Asker:
+    def __init__(self, ledger: Ledger, present: Callable[[], Snapshot]) -> None:
+        """`present` gives the project as it is now."""
+        self._ledger = ledger
+        self._present = present
+
+    def set_goal(self, goal: Goal) -> None:
+        """A plain audit cannot serve a goal, so its open draws are released."""
+        snapshot = self._present()
+        with self._ledger.writing() as (connection, state):
+            if goal != snapshot.audits.goal:
+                rounds.add_goal(connection, goal)
+            if (goal.accuracy or goal.recall) and snapshot.standing.attempt is None:
+                rounds.release(connection, state)
+
+    def release(self) -> int:
+        self._present()  # The draws of an older format must have their round first.
+        with self._ledger.writing() as (connection, state):
+            return rounds.release(connection, state)
+
+    def adopt_old_audit(self, now: Snapshot, snapshot_of: Callable[[State], Snapshot]) -> None:
+        """Make a round of the draws of format 1, with the answers that the labels of their time give."""
+        with self._ledger.file.reading() as connection:
+            earlier = replay(connection, rounds.revision_before_draws(connection), State())
+        if earlier.output_ids == now.state.output_ids:
+            then = snapshot_of(replace(earlier, audited={}))
+            order = audit_order(then.images.ids, then.salt)
+            population = _frozen(then, order[then.standing.unseen[order]], None)
+        else:  # Its figures are withheld, so the round need only say which classes it was for.
+            population = replace(_frozen(now, np.empty(0, np.int64), None), classes=earlier.output_ids)
+        draws = np.flatnonzero(np.isin(population.rows, now.images.rows_of(now.state.drawn)))
+        with self._ledger.writing() as (connection, state):
+            if rounds.read_version(connection, state) == now.audits.version:
+                rounds.add_exits(connection, rounds.add_round(connection, population), draws, len(draws))
+
+    def questions(self, snapshot: Snapshot, count: int, held: Sequence[str] = ()) -> list[Question]:
+        """Return what brings the goal nearest, or with no goal, what teaches most.
+
+        Nothing is drawn while questions are `held`, since one of them could become an audit.
+        """
+        claims = claims_of(snapshot.audits.goal, snapshot.state)
+        if not claims or snapshot.fit is None:
+            return questions.teaching_questions(snapshot, count, held)
+        step = next_step(snapshot.standing, claims, snapshot.beliefs)
+        if step.move is Move.STOP:
+            return []
+        if len(waiting := _waiting(snapshot)):
+            return questions.audit_questions(snapshot, waiting[:count])
+        count = min(count, max(step.count, len(held)))
+        if step.move in (Move.DRAW, Move.EXTEND, Move.BEGIN):
+            if len(rows := questions.first_of(snapshot, waiting, count, held)):
+                return questions.verify_questions(snapshot, rows)
+            drawn = self._stored(snapshot, _for_goal(snapshot, step, count))
+            return self.questions(self._present(), count) if drawn is None else drawn
+        asked = _chosen(snapshot, step, count, held)
+        rows = np.array([snapshot.images.rows[each.id] for each in asked], np.int64)
+        with self._ledger.file.writing() as connection:
+            rounds.add_asked(connection, _noted(snapshot, rows, step.move is Move.SAMPLE, for_goal=False))
+        return asked
+
+    def audit_questions(self, count: int) -> list[Question]:
+        """Return random images, and the same ones until they are answered, skipped or released."""
+        while (snapshot := self._present()).fit:
+            if (drawn := self._stored(snapshot, _on_request(snapshot, count))) is not None:
+                return drawn
+        return []
+
+    def passed_over(self) -> list[Question]:
+        """Return the draws that count and have no answer, such as the skipped ones."""
+        snapshot = self._present()
+        rows = [each.rows[np.intersect1d(each.unanswered, each.draws)] for each in snapshot.audit.rounds]
+        drawn = self._stored(snapshot, _Draw(np.concatenate([np.empty(0, np.int64), *rows])))
+        return self.passed_over() if drawn is None else drawn
+
+    def _stored(self, snapshot: Snapshot, draw: _Draw) -> list[Question] | None:
+        """Store the draws at once, or give None if the project has changed since they were worked out."""
+        asked = questions.audit_questions(snapshot, draw.rows)
+        if not draw.new and snapshot.state.drawn >= {each.id for each in asked}:
+            return asked
+        new_rows = draw.rows[len(draw.rows) - draw.new :][: None if draw.for_goal else _MOST_NOTED]
+        noted = _noted(snapshot, new_rows, is_random=True, for_goal=draw.for_goal)
+        with self._ledger.writing() as (connection, state):
+            if rounds.read_version(connection, state) != snapshot.audits.version:
+                return None
+            if isinstance(draw.source, Population):
+                rounds.release(connection, state)
+                rounds.add_exits(connection, rounds.add_round(connection, draw.source), draw.exits, draw.new)
+            elif draw.source and draw.new:
+                rounds.add_exits(connection, draw.source.id, draw.exits, draw.new)
+            rounds.add_asked(connection, noted)
+            rounds.hold(connection, (each.id for each in asked))
+        return asked
+
+
+def _chosen(snapshot: Snapshot, step: Step, count: int, held: Sequence[str]) -> list[Question]:
+    if step.move is Move.TEACH:
+        return questions.teaching_questions(snapshot, count, held)
+    if step.move is Move.SAMPLE:
+        shuffled = np.random.default_rng(snapshot.salt).permutation(snapshot.sample.rows)
+        return questions.sample_questions(snapshot, questions.first_of(snapshot, shuffled, count, held))
+    rows = questions.first_of(snapshot, step.rows, count, held)
+    if isinstance(step.claim, Recall):
+        return questions.find_questions(snapshot, rows, step.claim.output)
+    return questions.verify_questions(snapshot, rows)
+
+
+def _noted(snapshot: Snapshot, rows: Array, is_random: bool, for_goal: bool) -> list[Asked]:
+    if not len(rows):
+        return []
+    answers, probabilities = snapshot.judged(rows)
+    doubts = 1 - probabilities[np.arange(len(rows)), answers]
+    columns = (snapshot.images.samples(rows.tolist()), answers.tolist(), doubts.tolist())
+    return [
+        Asked(sample.id, snapshot.state.output_ids[answer], doubt, is_random, for_goal)
+        for sample, answer, doubt in zip(*columns, strict=True)
+    ]
+
+
+def _waiting(snapshot: Snapshot) -> Array:
+    """Return the rows that are held for an audit, and neither answered nor skipped, in the order drawn."""
+    held = snapshot.images.rows_of(snapshot.state.waiting - snapshot.state.skipped)
+    standing = [*snapshot.standing.rounds, *filter(None, [snapshot.plain_round])]
+    drawn = np.concatenate([*(each.rows[each.unanswered] for each in standing), held])
+    _, first = np.unique(drawn, return_index=True)
+    drawn = drawn[np.sort(first)]
+    return drawn[np.isin(drawn, held)]
+
+
+def _open_draws(snapshot: Snapshot, standing: Sequence[Round]) -> Array:
+    """Return the rows that were drawn and may be asked, the released ones too. No new draw may pass them."""
+    rows = np.concatenate([np.empty(0, np.int64), *(each.rows[each.unanswered] for each in standing)])
+    return rows[snapshot.standing.askable[rows]]
+
+
+def _for_goal(snapshot: Snapshot, step: Step, count: int) -> _Draw:
+    standing = snapshot.standing
+    if step.move is not Move.BEGIN and len(rows := _open_draws(snapshot, standing.rounds)):
+        return _Draw(rows[:count])
+    if step.move is Move.DRAW:
+        return _more(snapshot, snapshot.audits.attempt[step.home], standing.rounds[step.home], count)
+    is_new = step.move is Move.BEGIN
+    rows = np.flatnonzero(standing.unseen if is_new else standing.uncovered)
+    seed = [snapshot.salt, standing.attempts, 0 if is_new else len(standing.rounds)]
+    order = np.random.default_rng(seed).permutation(rows)
+    return _first(snapshot, _frozen(snapshot, order, standing.attempts - (not is_new)), count)
+
+
+def _on_request(snapshot: Snapshot, count: int) -> _Draw:
+    """Go on in the latest round that still speaks of the exported answers, or else begin a plain one."""
+    standing, audits = snapshot.standing, snapshot.audits
+    if audits.goal and standing.attempt:
+        open_draws = [len(_open_draws(snapshot, [each])) for each in standing.rounds]
+        if any(open_draws) or not standing.askable.any():
+            home = int(np.argmax(open_draws))
+            return _more(snapshot, audits.attempt[home], standing.rounds[home], count)
+        return _for_goal(snapshot, audit_step(standing), count)
+    if audits.plain and snapshot.plain_round and (snapshot.goes_on_auditing or len(_waiting(snapshot))):
+        return _more(snapshot, audits.plain, snapshot.plain_round, count)
+    order = audit_order(snapshot.images.ids, snapshot.salt ^ (audits.plain.id if audits.plain else 0))
+    return _first(snapshot, _frozen(snapshot, order[standing.unseen[order]], None), count)
+
+
+def _more(snapshot: Snapshot, stored: StoredRound, placed: Round, count: int) -> _Draw:
+    again = _open_draws(snapshot, [placed])[:count]
+    exits, is_draw = placed.next_exits(snapshot.standing.askable, count - len(again))
+    rows = np.concatenate([again, placed.rows[exits[is_draw]]])
+    return _Draw(rows, stored, exits, int(is_draw.sum()), stored.population.attempt is not None)
+
+
+def _first(snapshot: Snapshot, population: Population, count: int) -> _Draw:
+    placed = Round.new(population.rows, population.answers)
+    exits, is_draw = placed.next_exits(snapshot.standing.askable, count)
+    source = population if len(exits) else None
+    return _Draw(
+        placed.rows[exits[is_draw]], source, exits, int(is_draw.sum()), population.attempt is not None
+    )
+
+
+def _frozen(snapshot: Snapshot, rows: Array, attempt: int | None) -> Population:
+    """An unchecked bulk label is frozen as the answer, since it is what an export gives."""
+    outputs, scores = snapshot.predicted
+    bulk = snapshot.standing.bulk[rows]
+    return Population(
+        attempt=attempt,
+        goal=snapshot.audits.goal,
+        classes=snapshot.state.output_ids,
+        model=snapshot.model_key,
+        index_version=snapshot.images.version or "",
+        spread=attempt is None and snapshot.images.has_parts,
+        keys=keys_of(snapshot.images.ids)[rows],
+        rows=rows,
+        answers=np.where(bulk == UNLABELLED, outputs[rows], bulk),
+        scores=scores[rows],
+    )
