@@ -15,14 +15,12 @@ from pathlib import Path
 import numpy as np
 import tasks
 
-from ratta import Settings
 from ratta._base.files import replacement
-from ratta._classifier.setup import Named, NamedSetup
 from ratta._core.arrays import Array, unit
 from ratta._core.learning.survey import Names
 from ratta._encoders.runtime import Runtime
 from ratta._inputs.labels.labelled import match_labels
-from ratta._methods.plus import names_of
+from ratta._setup.setup import Named, NamedSetup
 
 SPECIALIST = ("steel", "leaves", "hands", "fruit", "waste-web", "waste")
 ARCHIVES = (*SPECIALIST, *tasks.TASKS)
@@ -70,7 +68,7 @@ def load_archive(arguments: argparse.Namespace, name: str) -> LabelledArchive:
 def names_for(arguments: argparse.Namespace, name: str, classes: Sequence[str]) -> Names:
     """The text weights of any class names, with the template of the archive `name`."""
     tasks.use_cache_with(arguments, [])
-    return names_of(NamedSetup(replace(_named(arguments, name), classes=list(classes))).task(Settings()))
+    return NamedSetup(replace(_named(arguments, name), classes=list(classes))).texts().names()
 
 
 def kept_folder(arguments: argparse.Namespace) -> Path:
@@ -110,13 +108,11 @@ def _read(arguments: argparse.Namespace, name: str) -> LabelledArchive:
             vectors = _unit(file["embedding"])
     else:
         paths = list(labels)
-        vectors = tasks.pile_vectors(tasks.pile_of(setup.encoder, paths)).numpy()
+        vectors = tasks.vectors_of(tasks.view_of(setup.encoder, paths)).numpy()
     positions = match_labels(list(labels.values()), setup.classes.names, name)
     truth = np.array([positions[labels[path]] for path in paths])
     is_test = np.array([path not in of_pile for path in paths])
-    return LabelledArchive(
-        name, setup.classes.names, names_of(setup.task(Settings())), vectors, truth, is_test
-    )
+    return LabelledArchive(name, setup.classes.names, setup.texts().names(), vectors, truth, is_test)
 
 
 def _folder_labels(folder: Path) -> dict[Path, str]:
@@ -129,7 +125,7 @@ def _pile_labels(folder: Path) -> dict[Path, str]:
 
 
 def _read_cars(arguments: argparse.Namespace) -> LabelledArchive:
-    """Its texts exist only as vectors, which are joined here as `names_of` joins them."""
+    """Its texts exist only as vectors, which are joined here as `ClassTexts` joins them."""
     other = load_archive(arguments, tasks.TASKS[0]).names
     scale = np.linalg.norm(other.anything[0])
     with np.load(arguments.data / "embeddings/cars_only.npz") as file:

@@ -1,7 +1,7 @@
 """What a pile from another source gains or costs `ratta-plus`, against `text`, with and without its guard."""
 
-from dataclasses import replace
 from itertools import permutations
+from unittest import mock
 
 import numpy as np
 from archives import GROUPS, LabelledArchive, load_archives, parser
@@ -11,7 +11,7 @@ from ratta._core import scoring
 from ratta._core.arrays import Array, InMemory
 from ratta._core.pool import fit_pool, retrieve
 from ratta._core.recipe import Recipe
-from ratta._workflows.evaluation import metrics
+from ratta._research.bench import metrics
 
 RELATED = ({"waste", "waste-web"}, {"aerial", "landuse"})
 """Archives of like things from different sources."""
@@ -27,12 +27,15 @@ def answers(images: LabelledArchive, pile: LabelledArchive) -> list[Array]:
     rows = retrieve(InMemory(pile.vectors), weights, Recipe())
     pool = fit_pool(pile.vectors[rows], weights, Recipe())
     own = scoring.LeftOut(rows, np.arange(len(rows))) if images is pile else scoring.NOBODY
-    found = []
-    for variant in (replace(pool, radius=np.zeros(())), pool):
-        scores = scoring.score(variant, images.vectors, weights, Recipe(), own)
+
+    def scored() -> Array:
+        scores = scoring.score(pool, images.vectors, weights, Recipe(), own)
         presence = scoring.presence(scores.logits.max(1), images.vectors, images.names.anything)
-        found.append(scores.probabilities * presence[:, None])
-    return found
+        return scores.probabilities * presence[:, None]
+
+    with mock.patch.object(scoring, "reach", return_value=np.ones(len(images.vectors), np.float32)):
+        unguarded = scored()
+    return [unguarded, scored()]
 
 
 def top1(scores: Array, archive: LabelledArchive) -> float:

@@ -25,8 +25,8 @@ from ratta._base.files import write_bytes
 from ratta._base.work import progress
 from ratta._classifier.choices import Choices
 from ratta._classifier.compiled import CompiledSetup, compile_classifier
-from ratta._classifier.setup import NamedSetup
 from ratta._encoders.runtime import Runtime
+from ratta._setup.setup import NamedSetup
 from ratta._workflows.onnx_export.exporting import export_onnx
 
 METHOD = "ratta-plus"
@@ -51,7 +51,7 @@ def compile_task(arguments: argparse.Namespace, name: str, path: Path) -> None:
     if arguments.labels:
         named = replace(named, examples=write_examples(folder, arguments.labels, path.with_suffix(".csv")))
     setup = NamedSetup(named)
-    setup.pile = tasks.pile_of(setup.encoder, [folder / "pile", arguments.data / "distractors"])
+    setup.view = tasks.view_of(setup.encoder, [folder / "pile", arguments.data / "distractors"])
     compile_classifier(setup, [METHOD], Settings(), Choices(), path)
 
 

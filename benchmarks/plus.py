@@ -4,31 +4,28 @@ import argparse
 import csv
 import math
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import torch
 from tables import print_table
-from tasks import mean_with_interval, open_task, parser, pile_of, pile_vectors, query_vectors
+from tasks import mean_with_interval, open_task, parser, query_vectors, vectors_of, view_of
 from torch import Tensor
 
-from ratta import Settings
 from ratta._base.samples import Sample
 from ratta._classifier.coverage import coverage
 from ratta._core.recipe import Recipe
-from ratta._core.tensors import unit
-from ratta._index.pile import MemoryPile
+from ratta._index.view import ArrayView
 from ratta._inputs.classes.reader import Classes
 from ratta._inputs.labels.labelled import match_labels
-from ratta._methods import MethodMaker
-from ratta._methods.examples import Examples
-from ratta._methods.native import Materials, NativeQuery, NativeTask
-from ratta._methods.plus import RattaPlus
-from ratta._methods.taught import Taught
-from ratta._methods.text_only import Text
-from ratta._methods.texts import Texts
-from ratta._workflows.evaluation import metrics
+from ratta._model.examples import Examples
+from ratta._model.model import Model
+from ratta._model.prior import Prior
+from ratta._research.bench import metrics
+from ratta._research.tensors import unit
+from ratta._setup.setup import Setup
 
 HALF_PILES = ("even", "odd")
 HARD_PILES = ("skewed", "unrelated", "other tasks")
@@ -52,42 +49,52 @@ EXAMPLES_A_CLASS = (1, 4)
 EXAMPLE_DRAWS = 3
 FEW_CLASSES = 0.1
 
+Maker = Callable[[Setup], Model]
+
+
+def plus(setup: Setup) -> Model:
+    return setup.model("ratta-plus", setup.texts())
+
+
+def text_alone(setup: Setup) -> Model:
+    return setup.model("text", setup.texts())
+
+
+def with_recipe(recipe: Recipe, setup: Setup) -> Model:
+    return Model(setup.view, Prior.fit(setup.view, setup.texts().names(), recipe), setup.examples)
+
 
 @dataclass
 class Case:
     """One task as vectors. The labels only build piles and mark answers."""
 
     name: str
-    materials: Materials
+    setup: Setup
     test: Tensor
     labels: Tensor
     pile: Tensor
     truth: Tensor
     distractors: Tensor
-    texts: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self.materials.classes.names
+        return self.setup.classes.names
 
-    def on(self, pile: Tensor, examples: Examples | None = None) -> NativeTask:
-        materials = replace(self.materials, pile=MemoryPile(pile.numpy()))
-        if examples is not None:
-            materials = replace(materials, examples=examples)
-        return NativeTask(materials, Settings(), Texts(materials.encoder, self.texts))
+    def on(self, pile: Tensor, examples: Examples | None = None) -> Setup:
+        return self.setup.changed(view=ArrayView(pile.numpy()), examples=examples or self.setup.examples)
 
-    def piled(self, kind: str, cases: list["Case"]) -> NativeTask:
+    def piled(self, kind: str, cases: list["Case"]) -> Setup:
         return self.on(torch.cat([*self._parts(kind, cases), self.distractors]))
 
     def hits(self, scores: Tensor) -> np.ndarray:
         return (scores.argmax(1) == self.labels).int().numpy()
 
-    def top1(self, task: NativeTask) -> float:
-        return metrics.percent(self.hits(probabilities(Taught, task, self.test)))
+    def top1(self, setup: Setup) -> float:
+        return metrics.percent(self.hits(probabilities(plus, setup, self.test)))
 
-    def gains(self, make: MethodMaker, task: NativeTask, indexed: bool = False) -> np.ndarray:
-        ours = probabilities(make, task, self.test, indexed)
-        text = probabilities(Text, task, self.test, indexed)
+    def gains(self, make: Maker, setup: Setup, indexed: bool = False) -> np.ndarray:
+        ours = probabilities(make, setup, self.test, indexed)
+        text = probabilities(text_alone, setup, self.test, indexed)
         return self.hits(ours) - self.hits(text)
 
     def _parts(self, kind: str, cases: list["Case"]) -> list[Tensor]:
@@ -112,30 +119,31 @@ class Case:
         return images[: math.ceil(share * len(images))]
 
 
-def probabilities(make: MethodMaker, task: NativeTask, images: Tensor, indexed: bool = False) -> Tensor:
-    """[images, classes]. If they are `indexed`, the images are the task's pile, in its order."""
-    queries = (
-        NativeQuery(image[None].numpy(), str(row) if indexed else "new") for row, image in enumerate(images)
+def probabilities(make: Maker, setup: Setup, images: Tensor, indexed: bool = False) -> Tensor:
+    """[images, classes]. If they are `indexed`, the images are the index, in its order."""
+    model = make(setup)
+    answers = (
+        model.posterior(image, str(row) if indexed else "new") for row, image in enumerate(images.numpy())
     )
-    return torch.from_numpy(np.stack([answer.probabilities for answer in make(task).answer_all(queries)]))
+    return torch.from_numpy(np.stack([answer.probabilities for answer in answers]))
 
 
 def load(arguments: argparse.Namespace, name: str) -> Case:
     bench = open_task(arguments, name)
-    materials = bench.setup.materials()
+    setup = bench.setup.changed(known_texts={})
     folder = arguments.data / name
     rows = list(csv.DictReader((folder / "pile_truth.csv").read_text().splitlines()))
-    positions = match_labels([row["class"] for row in rows], materials.classes.names, name)
-    pile = pile_of(materials.encoder, (folder / "pile" / row["file"] for row in rows))
-    distractors = pile_of(materials.encoder, [arguments.data / "distractors"])
+    positions = match_labels([row["class"] for row in rows], setup.classes.names, name)
+    pile = view_of(setup.encoder, (folder / "pile" / row["file"] for row in rows))
+    distractors = view_of(setup.encoder, [arguments.data / "distractors"])
     return Case(
         name,
-        materials,
+        setup,
         test=query_vectors(bench),
         labels=torch.tensor(bench.labels),
-        pile=pile_vectors(pile),
+        pile=vectors_of(pile),
         truth=torch.tensor([positions[row["class"]] for row in rows]),
-        distractors=pile_vectors(distractors),
+        distractors=vectors_of(distractors),
     )
 
 
@@ -155,21 +163,24 @@ def load_cars(arguments: argparse.Namespace, other: Case) -> Case:
         texts |= own
     return Case(
         "cars",
-        replace(other.materials, classes=Classes(names, tuple(descriptions)), templates=["{}"]),
+        other.setup.changed(
+            classes=Classes(names, tuple(descriptions)),
+            templates=("{}",),
+            known_texts={text: vector.numpy() for text, vector in texts.items()},
+        ),
         test=vectors("test"),
         labels=torch.from_numpy(data["test_label"]).long(),
         pile=vectors("pile"),
         truth=torch.from_numpy(data["pile_truth"]).long(),
         distractors=other.distractors,
-        texts={text: vector.numpy() for text, vector in texts.items()},
     )
 
 
 def piles(cases: list[Case], outside_the_mean: list[Case]) -> None:
     every = cases + outside_the_mean
-    gains = {kind: [case.gains(RattaPlus, case.piled(kind, cases)) for case in every] for kind in PILES}
+    gains = {kind: [case.gains(plus, case.piled(kind, cases)) for case in every] for kind in PILES}
     gains["half"] = [(even + odd) / 2 for even, odd in zip(gains["even"], gains["odd"], strict=True)]
-    gains["the test images"] = [case.gains(RattaPlus, case.on(case.test), indexed=True) for case in every]
+    gains["the test images"] = [case.gains(plus, case.on(case.test), indexed=True) for case in every]
     rows = [["Pile", "Mean (95%)", *(case.name for case in every)]]
     for kind in ("full", "half", *HALF_PILES, *HARD_PILES, "the test images"):
         mean = mean_with_interval(gains[kind][: len(cases)], "+")
@@ -181,7 +192,7 @@ def piles(cases: list[Case], outside_the_mean: list[Case]) -> None:
 def scores(cases: list[Case]) -> None:
     figures = defaultdict(list)
     for case in cases:
-        for name, make in {"text": Text, "ratta-plus": RattaPlus}.items():
+        for name, make in {"text": text_alone, "ratta-plus": plus}.items():
             for measure, value in _score_measures(case, make, cases).items():
                 figures[f"{measure}, `{name}`"].append(value)
         figures["`index coverage`, AUROC for missing classes"].append(_coverage_auroc(case, cases))
@@ -205,7 +216,7 @@ def examples(cases: list[Case]) -> None:
 def ablation(cases: list[Case]) -> None:
     rows = [["Variant", "full", "half", *HARD_PILES, "Worst task and pile"]]
     for name, recipe in ABLATIONS.items():
-        make = partial(RattaPlus, recipe=recipe)
+        make = partial(with_recipe, recipe)
         gains = np.array(
             [[metrics.percent(case.gains(make, case.piled(kind, cases))) for kind in PILES] for case in cases]
         )
@@ -221,7 +232,7 @@ def auroc(inside: Tensor, outside: Tensor) -> float:
     return metrics.percent(wins.numpy())
 
 
-def _score_measures(case: Case, make: MethodMaker, cases: list[Case]) -> dict[str, float]:
+def _score_measures(case: Case, make: Maker, cases: list[Case]) -> dict[str, float]:
     full = probabilities(make, case.piled("full", cases), case.test)
     hits = case.hits(full)
     inside = probabilities(make, case.on(case.pile), case.test).amax(1)
@@ -236,7 +247,8 @@ def _score_measures(case: Case, make: MethodMaker, cases: list[Case]) -> dict[st
 
 
 def _coverage_auroc(case: Case, cases: list[Case]) -> float:
-    support = {each.label: each.support for each in coverage(case.piled("even", cases))}
+    setup = case.piled("even", cases)
+    support = {each.label: each.support for each in coverage(setup, setup.texts())}
     ordered = torch.tensor([support[name] for name in case.classes])
     return auroc(inside=ordered[::2], outside=ordered[1::2])
 

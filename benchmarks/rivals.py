@@ -16,27 +16,28 @@ import torch
 from tables import print_table
 from tasks import mean_with_interval, open_task, parser
 
-from ratta import Settings, _methods
-from ratta._methods.adapter import TorchMethod, TorchTask
-from ratta._workflows.evaluation import metrics, tables
-from ratta._workflows.evaluation.evaluate import choose_methods, compare
-from ratta._workflows.evaluation.results import Outcome
-from ratta.methods import Answer, Query
+from ratta import Settings
+from ratta._research.bench import metrics, tables
+from ratta._research.bench.evaluate import choose_methods, compare
+from ratta._research.bench.results import Outcome
+from ratta._research.catalogue import maker
+from ratta._setup.methods import NAMES, RECOMMENDED, MethodMaker
+from ratta.methods import Answer, Method, Query, Task
 
 MANY_VIEWS = ("tpt", "c-tpt", "rlcf", "zero", "mta")
 TRANSDUCTIVE = ("tda", "transclip")
 REFERENCE = "text"
 
 
-class WithPile(TorchMethod):
+class WithPile(Method):
     """A transductive method that is shown the pile, in a seeded order, before the test images."""
 
     transductive = True
 
-    def __init__(self, name: str, task: TorchTask) -> None:
-        self.method = _methods.maker(name)(task)
-        order = torch.randperm(len(task.pile), generator=torch.Generator().manual_seed(0))
-        self.pile = [Query(vector[None]) for vector in task.pile.vectors(order)]
+    def __init__(self, name: str, task: Task) -> None:
+        self.method = maker(name)(task)
+        order = torch.randperm(len(task.database), generator=torch.Generator().manual_seed(0))
+        self.pile = [Query(vector[None]) for vector in task.database.vectors(order)]
 
     def answer(self, query: Query) -> Answer:
         return next(self.answer_all([query]))
@@ -47,14 +48,14 @@ class WithPile(TorchMethod):
 
 
 class Contestant(NamedTuple):
-    make: _methods.MethodMaker
+    make: MethodMaker
     settings: Settings = Settings()
 
 
 ONE_PASS = {
-    **{name: Contestant(_methods.maker(name)) for name in _methods.NAMES if name not in MANY_VIEWS},
+    **{name: Contestant(maker(name)) for name in NAMES if name not in MANY_VIEWS},
     **{f"{name} + pile": Contestant(partial(WithPile, name)) for name in TRANSDUCTIVE},
-    "ratta --views 0": Contestant(_methods.maker("ratta"), Settings(views=0)),
+    "ratta --views 0": Contestant(maker("ratta"), Settings(views=0)),
 }
 
 
@@ -64,7 +65,7 @@ def one_pass(arguments: argparse.Namespace) -> None:
         bench = open_task(arguments, task)
         for name, runs in outcomes.items():
             make, settings = ONE_PASS[name]
-            runs.append(bench.run(name, make, bench.setup.task(settings)))
+            runs.append(bench.run(name, make, Task(bench.setup, settings)))
     rows = [["Method", *arguments.tasks, "Mean", f"Over `{REFERENCE}` (95%)", "ECE"]]
     rows += [_row(name, runs, outcomes[REFERENCE]) for name, runs in outcomes.items()]
     print_table(rows)
@@ -85,7 +86,7 @@ def _row(name: str, runs: list[Outcome], references: list[Outcome]) -> list[str]
 def many_views(arguments: argparse.Namespace) -> None:
     bench = open_task(arguments, arguments.many_views, arguments.limit)
     bench.settings = replace(bench.settings, preset="paper")
-    methods = ["zero-shot", *MANY_VIEWS, "text", "ratta", _methods.RECOMMENDED]
+    methods = ["zero-shot", *MANY_VIEWS, "text", "ratta", RECOMMENDED]
     makers, reference = choose_methods(methods, reference="zero-shot")
     summary = compare(bench, makers, reference).summary
     print_table(tables.comparison_rows(summary))

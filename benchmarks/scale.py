@@ -21,26 +21,24 @@ from tables import print_table
 from tasks import TASKS, named_task, parser, use_cache
 from torch import Tensor
 
-from ratta import Settings, _methods
+from ratta import Classifier, Settings
 from ratta._classifier.choices import Choices
 from ratta._classifier.compiled import CompiledSetup, compile_classifier
-from ratta._classifier.predictor import Predictor
-from ratta._classifier.setup import NamedSetup
-from ratta._core import ra_tta
-from ratta._core.tensors import unit
 from ratta._encoders.devices.machine import describe_machine
 from ratta._encoders.runtime import Runtime
 from ratta._index.index import Index
-from ratta._index.pile import MemoryPile
+from ratta._index.view import ArrayView
 from ratta._inputs.classes.reader import Classes
 from ratta._inputs.files.folders import ImageFiles
-from ratta._methods.adapter import TorchTask, torch_query
-from ratta._methods.examples import Examples
-from ratta._methods.native import Materials, NativeQuery, NativeTask, build_method
-from ratta._methods.plus import RattaPlus
-from ratta._methods.ra_tta import UNPROVED, RaTta
-from ratta._methods.states import States
-from ratta.methods import Query
+from ratta._model.examples import Examples
+from ratta._model.prior import Prior
+from ratta._research.ra_tta import steps
+from ratta._research.ra_tta.method import UNPROVED, RaTta
+from ratta._research.running import query_of
+from ratta._research.tensors import unit
+from ratta._setup.queries import Encoded
+from ratta._setup.setup import NamedSetup, Setup
+from ratta.methods import Query, Task
 
 TASK = "birds"
 SIZES = (10_000, 1_000_000, 10_000_000)
@@ -128,25 +126,26 @@ def _with_peak(work: Callable[..., list[str]], *arguments: Any) -> list[str]:
 
 
 def prepare(arguments: argparse.Namespace, size: int) -> list[str]:
-    materials = setup_on(arguments, size).materials()
-    never_cached = States(keep=False)
-    task = NativeTask(materials, Settings(), states=never_cached)
+    setup = setup_on(arguments, size)
+    names = setup.texts().names()
+    view = setup.view.uncached()
+
     started = time.perf_counter()
-    RattaPlus(task)
+    Prior.fit(view, names)
     return [f"{time.perf_counter() - started:.1f}"]
 
 
 def growth(arguments: argparse.Namespace) -> None:
-    predictors = {size: Predictor(setup_on(arguments, size), None, Choices()) for size in arguments.sizes}
+    classifiers = {size: Classifier(setup_on(arguments, size)) for size in arguments.sizes}
     files = [Path(path).read_bytes() for path in ImageFiles([arguments.data / TASK / "test"])]
-    times: dict[int, list[float]] = {size: [] for size in predictors}
+    times: dict[int, list[float]] = {size: [] for size in classifiers}
     for turn in range(1 + TURNS):
         first = turn * IMAGES_A_TURN
         # A byte after the end makes an image new to the cache.
         images = [content + b" " for content in files[first : first + IMAGES_A_TURN]]
-        for size, predictor in predictors.items():
+        for size, classifier in classifiers.items():
             started = time.perf_counter()
-            list(predictor.predict_many(images))
+            list(classifier.predict_many(images))
             if turn:  # The first only warms up.
                 times[size].append((time.perf_counter() - started) / IMAGES_A_TURN)
     baseline = median(times[arguments.sizes[0]])
@@ -162,12 +161,12 @@ def retrieval(arguments: argparse.Namespace) -> None:
     import faiss
 
     setup = setup_on(arguments, RETRIEVAL_SIZE)
-    method = RaTta(TorchTask(setup.task(Settings())))
-    flat = faiss.IndexFlatIP(setup.pile.dimension)
-    for block in setup.pile.blocks():
-        flat.add(block.numpy())
+    method = RaTta(Task(setup, Settings()))
+    flat = faiss.IndexFlatIP(setup.view.dimension)
+    for block in setup.view.blocks():
+        flat.add(block.embeddings)
     files = list(ImageFiles([arguments.data / TASK / "test"]))[::RETRIEVAL_STRIDE]
-    queries = [torch_query(query) for _, query in setup.encode(files, method.views, keep=True)]
+    queries = [query_of(image) for image in setup.encode(files, method.views, keep=True)]
     race(method, flat, queries)
     prove_compiled(setup, queries, Path(arguments.work, "synthetic.classifier"))
 
@@ -177,7 +176,7 @@ def race(method: RaTta, flat: Any, queries: list[Query]) -> None:
     theirs = []
     same = []
     for query in queries:
-        groups = ra_tta.surviving_groups(method.choose(query), method.bank.labels, method.needed)
+        groups = steps.surviving_groups(method.choose(query), method.bank.labels, method.needed)
         if not groups:
             continue
         prototypes = torch.stack([method.prototype(group) for group in groups.values()]).numpy()
@@ -197,7 +196,7 @@ def race(method: RaTta, flat: Any, queries: list[Query]) -> None:
 
 def prove_compiled(setup: NamedSetup, queries: list[Query], file: Path) -> None:
     compile_classifier(setup, ["ratta"], Settings(), Choices(), file)
-    method = RaTta(TorchTask(CompiledSetup(file, None, Runtime()).task(Settings())))
+    method = RaTta(Task(CompiledSetup(file, None, Runtime()), Settings()))
     unproved = sum(UNPROVED in answer.notes for answer in method.answer_all(queries))
     megabytes = file.stat().st_size / 1e6
     print(f"From a compiled file of {megabytes:.0f} MB, {unproved} of {len(queries)} were not proved.")
@@ -208,6 +207,7 @@ class LeaningEncoder:
 
     logit_scale = 100
     can_pool = False
+    device = "cpu"
 
     def __init__(self, real_texts: Tensor, leanings: Tensor) -> None:
         self._real_texts = real_texts
@@ -232,23 +232,23 @@ def many_classes(arguments: argparse.Namespace, name: str) -> list[str]:
     images = unit(images + leanings[:, None]).flatten(0, 1)
     names = tuple(map(str, range(CLASSES)))
     descriptions = tuple(tuple(f"{each} {at}" for at in range(DESCRIPTIONS_A_CLASS)) for each in names)
-    materials = Materials(
+    setup = Setup().changed(
         classes=Classes(names, descriptions),
         templates=["{}"],
         encoder=LeaningEncoder(supplied(arguments.data, f"{TASK}_text"), leanings),
-        pile=MemoryPile(images.numpy()),
+        view=ArrayView(images.numpy()),
         examples=Examples.none(dimension),
     )
-    task = NativeTask(materials, Settings())
 
     started = time.perf_counter()
-    method = build_method(_methods.maker(name), task)
+    classifier = Classifier(setup, method=name)
     prepared = time.perf_counter()
     for image in images[:: len(images) // ANSWERS_TIMED]:
-        views = image.expand(1 + method.views.count, -1)
-        method.answer(NativeQuery(views.contiguous().numpy(), "new"))
+        views = image.expand(1 + classifier.views.count, -1)
+        next(classifier.posteriors([Encoded(None, views.contiguous().numpy(), "new")]))
     an_answer = (time.perf_counter() - prepared) / ANSWERS_TIMED
-    cited = len(np.unique(task.states.prepared[name].rows))
+    engine = classifier._engine
+    cited = len(np.unique(engine.method.gathered.rows if name == "ratta" else engine.prior.rows))
     return [f"`{name}`", f"{cited:,}", f"{prepared - started:.0f}", f"{1e3 * an_answer:.1f}"]
 
 

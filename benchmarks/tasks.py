@@ -16,22 +16,22 @@ import torch
 
 from ratta import Settings
 from ratta._base.samples import Sample
-from ratta._classifier.queries import encode
-from ratta._classifier.setup import Named
-from ratta._core.tensors import unit
 from ratta._encoders.cache import Entry
 from ratta._encoders.encoder import Encoder
 from ratta._encoders.identity import DEFAULT_MODEL
 from ratta._encoders.loading import load_encoder
 from ratta._encoders.runtime import Runtime
 from ratta._encoders.views.kinds import Views
-from ratta._index.pile import MemoryPile, Pile
+from ratta._index.view import ArrayView, IndexView
 from ratta._inputs.files.folders import ImageFiles
 from ratta._inputs.images.decoder import file_id
-from ratta._workflows.evaluation import metrics
-from ratta._workflows.evaluation.bench import Bench
-from ratta._workflows.evaluation.evaluate import Trial
-from ratta._workflows.evaluation.tables import with_interval
+from ratta._research.bench import metrics
+from ratta._research.bench.bench import Bench
+from ratta._research.bench.evaluate import Trial
+from ratta._research.bench.tables import with_interval
+from ratta._research.tensors import unit
+from ratta._setup.queries import encode
+from ratta._setup.setup import Named
 
 TASKS = ("flowers", "pets", "birds", "aerial", "landuse", "textures")
 STANDARD_ERRORS = 1.96
@@ -85,20 +85,23 @@ def open_task(
     folders = [arguments.data / name / "pile"]
     if distractors:
         folders.append(arguments.data / "distractors")
-    trial.setup.pile = pile_of(trial.setup.encoder, folders)
+    trial.setup.view = view_of(trial.setup.encoder, folders)
     return trial.bench(Settings(), limit)
 
 
-def pile_of(encoder: Encoder, paths: Iterable[Path]) -> MemoryPile:
+def view_of(encoder: Encoder, paths: Iterable[Path]) -> ArrayView:
     encoded = list(encode(ImageFiles(list(paths)), encoder, Views(), keep=True))
-    vectors = np.stack([query.views[0] for _, query in encoded])
-    samples = [Sample(query.id, path) for path, query in encoded]
-    return MemoryPile(vectors, samples)
+    vectors = np.stack([image.views[0] for image in encoded])
+    samples = [Sample(image.id, image.path) for image in encoded]
+    return ArrayView(vectors, samples)
 
 
-def pile_vectors(pile: Pile) -> torch.Tensor:
+def vectors_of(view: IndexView) -> torch.Tensor:
     """[images, dim]."""
-    return torch.cat(list(pile.blocks()))
+    return torch.from_numpy(view.embeddings(np.arange(len(view))))
+
+
+pile_vectors = vectors_of  # SHIM
 
 
 def query_vectors(bench: Bench) -> torch.Tensor:

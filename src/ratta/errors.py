@@ -1,5 +1,5 @@
 """The errors that ratta raises on purpose. Each message is one line that names the cause."""
 
-from ratta._base.errors import ImageError, RattaError, UsageError, first_line
+from ratta._base.errors import ImageError, RattaError, UsageError
 
-__all__ = ["ImageError", "RattaError", "UsageError", "first_line"]
+__all__ = ["ImageError", "RattaError", "UsageError"]

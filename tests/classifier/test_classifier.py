@@ -39,7 +39,7 @@ def classifier(index):
 
 def test_every_kind_of_input_gives_the_same_answer(classifier, photos, monkeypatch):
     # The tiny model sees this photo as a copy of one in the pile, which bare pixels would then leave out.
-    monkeypatch.setattr("ratta._index.pile.SAME_IMAGE", 0.99999)
+    monkeypatch.setattr("ratta._index.view.SAME_IMAGE", 0.99999)
     image = Image.open(photos[0])
     expected = classifier.predict(photos[0])
     assert sum(scores(expected).values()) == pytest.approx(1)
@@ -59,7 +59,7 @@ def test_answers_ignore_batch_and_position(model, pile, photos, tmp_path, preset
 
 def test_presets_choose_the_views(index):
     def views(**given):
-        return Classifier("red", index, method="ratta", settings=Settings(**given))._predictor.method.views
+        return Classifier("red", index, method="ratta", settings=Settings(**given)).views
 
     assert (views().kind, views().count) == ("pooled", 24)
     assert (views(preset="paper").kind, views(preset="paper").count) == ("crops", 100)

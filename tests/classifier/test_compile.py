@@ -13,16 +13,18 @@ from places import DATA
 from vectors import task_of, unit_vectors
 
 from ratta import Classifier, Index, RattaError, UsageError
-from ratta._core.search import nearest_in_blocks
 from ratta._encoders.encoder import Encoder
-from ratta._methods import candidates, plus
-from ratta._methods.adapter import TorchTask
-from ratta._methods.ra_tta import UNPROVED, RaTta
+from ratta._model import prior
+from ratta._outputs.reports.evidence import without_paths
+from ratta._research.ra_tta import candidates
+from ratta._research.ra_tta.method import UNPROVED, RaTta
+from ratta._research.search import nearest_in_blocks
 from ratta.methods import Query
 
 
 def answers(classifier, images):
-    return [prediction.to_dict() for prediction in classifier.predict_many(images)]
+    """A compiled file names the images of its evidence without their folders."""
+    return [without_paths(each, each.image).to_dict() for each in classifier.predict_many(images)]
 
 
 def close(value):
@@ -50,7 +52,7 @@ def test_it_carries_its_evidence_and_examples(ratta, class_file, index, photos, 
     classifier = Classifier(
         class_file, shutil.copytree(index.path, tmp_path / "index"), examples=example.parents[1]
     )
-    classifier.save(tmp_path / "c")
+    classifier.save(tmp_path / "c", thumbnails=True)
     expected = answers(classifier, photos)
     shutil.rmtree(tmp_path / "index")
     shutil.rmtree(tmp_path / "examples")
@@ -60,6 +62,31 @@ def test_it_carries_its_evidence_and_examples(ratta, class_file, index, photos, 
     assert list(map(json.loads, result.out.splitlines())) == close(expected)
     for image in expected[0]["evidence"][0]["images"]:
         assert f".t{image['id'][:16]} {{" in (tmp_path / "r").read_text()
+
+
+def test_it_holds_no_path_and_no_picture(ratta, class_file, index, photos, tmp_path):
+    (example,) = tiny.write_pictures(tmp_path / "examples/red", 1, start=300)
+    Classifier(class_file, index, examples=example.parents[1]).save(tmp_path / "c")
+    content = (tmp_path / "c").read_bytes()
+    assert str(tmp_path.parent).lstrip("/").encode() not in content
+    assert b"JFIF" not in content
+    # Its model is a folder, which this machine still finds when the file has moved.
+    (tmp_path / "far/away").mkdir(parents=True)
+    moved = shutil.move(tmp_path / "c", tmp_path / "far/away")
+    assert ratta("classify", photos[0], "--classifier", moved, "--report", tmp_path / "r.html").code == 0
+    assert "compiled without --thumbnails" in (tmp_path / "r.html").read_text()
+
+
+def test_a_model_folder_is_found_beside_the_file_or_asked_for(siglip, tmp_path, monkeypatch):
+    model = shutil.copytree(siglip, tmp_path / "kit/model")
+    Classifier("red,blue", model=model, backend="torch").save(tmp_path / "kit/c")
+    kit = shutil.move(tmp_path / "kit", tmp_path / "handed on")
+    monkeypatch.setenv("RATTA_CACHE_DIR", str(tmp_path / "another cache"))
+    loaded = Classifier.load(kit / "c", backend="torch")
+    assert not any("descriptions" in note for note in loaded.notes)
+    shutil.move(kit / "model", kit / "elsewhere")
+    with pytest.raises(UsageError, match="needs the model folder model; say where it is with --model"):
+        Classifier.load(kit / "c")
 
 
 def test_format_1_opens(siglip, photos):
@@ -93,8 +120,8 @@ def test_preparation_is_cached_until_the_index_or_the_classes_change(
     siglip, pile, photos, tmp_path, monkeypatch
 ):
     built = []
-    build = plus.prepare_pool
-    monkeypatch.setattr(plus, "prepare_pool", lambda *arguments: built.append(1) or build(*arguments))
+    build = prior.fit_pool
+    monkeypatch.setattr(prior, "fit_pool", lambda *arguments: built.append(1) or build(*arguments))
 
     def builds(classes):
         built.clear()
@@ -120,7 +147,7 @@ def test_a_streamed_index_answers_as_one_in_memory(
     index.remove([pile[2], pile[25]])
     images = [*photos, pile[0], pile[30]]
     expected = answers(Classifier(class_file, index, method=method), images)
-    monkeypatch.setattr("ratta._index.stored_pile.MOST_IN_MEMORY", 0)
+    monkeypatch.setattr("ratta._index.view.MOST_IN_MEMORY", 0)
     shutil.copytree(index.path, tmp_path / "copy")
     assert answers(Classifier(class_file, tmp_path / "copy", method=method), images) == close(expected)
 
@@ -142,11 +169,11 @@ def test_candidates_give_the_neighbours_of_a_full_scan(depth, monkeypatch):
         unit_vectors(900, 16),
         neighbours=5,
     )
-    method, group = RaTta(TorchTask(task)), torch.tensor([9, 11, 12, 15, 17])
-    query = Query(texts[None], str(int(method.pile.nearest(method.prototype(group)[None], 1).rows)))
+    method, group = RaTta(task), torch.tensor([9, 11, 12, 15, 17])
+    query = Query(texts[None], str(int(method.database.nearest(method.prototype(group)[None], 1).rows)))
     expected = method.nearest_others(query, method.prototype(group))
     found = method.retrieve(query, {1: group})[0][1]
     assert found.rows.equal(expected.rows)
     assert torch.allclose(found.scores, expected.scores, atol=1e-6)
-    task.pile.searchable = False
+    method.can_search = False
     assert (UNPROVED in method.answer(query).notes) == (depth == 6)

@@ -68,5 +68,5 @@ def test_wrong_calls(estimator, label, cause):
 
 
 def test_it_loads_no_model_code():
-    script = "import sys, ratta.estimator; assert not {'torch', 'lancedb', 'PIL'} & set(sys.modules)"
+    script = "import sys, ratta.estimator; assert not {'torch', 'lancedb', 'transformers'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,15 +1,23 @@
 """A test image is never retrieved for itself, nor is another part of its file."""
 
+import hashlib
+
 import numpy as np
 import pytest
 import tiny
 import torch
 from parted import index_of, tiles_of
 from PIL import Image
+from vectors import model_of, task_of, unit_vectors
 
 from ratta import Classifier, Settings
+from ratta._base.parts import Part, part_id
+from ratta._base.samples import Sample
+from ratta._index.view import ArrayView
 from ratta._inputs.images.pictures import Picture
-from ratta.methods import Answer, Method, Support
+from ratta._model.features import ArchiveFeatures
+from ratta._research.ra_tta.method import RaTta
+from ratta.methods import Answer, Method, Query, Support
 
 EVEN = torch.ones(3) / 3
 
@@ -52,7 +60,7 @@ class InAdvance(ByImage):
 @pytest.fixture(params=["in memory", "streamed"])
 def size(request, monkeypatch):
     if request.param == "streamed":
-        monkeypatch.setattr("ratta._index.stored_pile.MOST_IN_MEMORY", 0)
+        monkeypatch.setattr("ratta._index.view.MOST_IN_MEMORY", 0)
 
 
 def cited(prediction):
@@ -126,6 +134,48 @@ def test_no_sibling_is_evidence(method, tiled, pile, tmp_path, size):
         classifiers[0].save(tmp_path / "c")
         classifiers.append(Classifier.load(tmp_path / "c"))
     for classifier in classifiers:
-        assert cited(classifier.predict(pile[0])) & set(tiles)
+        assert any("map.png#" in source for source in cited(classifier.predict(pile[0])))
         for tile in (tiles[0], Picture(tiles[0]).image):
-            assert cited(classifier.predict(tile)) <= set(map(str, pile))
+            assert not any("map.png#" in source for source in cited(classifier.predict(tile)))
+
+
+TEXTS = unit_vectors(3, 32, seed=1)
+
+
+def frames_of(sizes):
+    """The samples of clips of these lengths."""
+    files = [hashlib.sha256(bytes(number)).hexdigest() for number in range(len(sizes))]
+    ids = [
+        part_id(file, Part(time=at)) for file, size in zip(files, sizes, strict=True) for at in range(size)
+    ]
+    return [Sample(key, key) for key in ids]
+
+
+@pytest.mark.parametrize("frames", [60, 900])
+def test_a_search_goes_on_past_the_siblings(frames):
+    """The longer clip fills all the candidates, and the shorter one only the first places."""
+    samples = frames_of([frames, *[1] * 50])
+    noise = unit_vectors(len(samples), 32, seed=4)
+    vectors = torch.cat([TEXTS[0] + 0.1 * noise[:frames], TEXTS[0] + noise[frames:]])
+    method = RaTta(task_of("a", lambda _: TEXTS[0], ArrayView(vectors.numpy(), samples), neighbours=20))
+    (support,) = method.answer(Query(method.database.vectors(torch.tensor([3])), samples[3].id)).support
+    cosines = method.database.vectors(torch.arange(frames, len(samples))) @ TEXTS[0]
+    assert list(support.rows) == (frames + cosines.topk(20).indices).tolist()
+
+
+def test_a_project_leaves_out_the_same_members_as_a_classifier():
+    sizes = [700, 30, 2, *[1] * 40]
+    files = np.arange(len(sizes)).repeat(sizes)
+    scenes = TEXTS[np.arange(len(sizes)) % 3] + unit_vectors(len(sizes), 32, seed=2)
+    view = ArrayView((scenes[files] + 0.1 * unit_vectors(len(files), 32, seed=3)).numpy(), frames_of(sizes))
+    model = model_of(task_of("0,1,2", lambda text: TEXTS[int(text) if text.isdigit() else 0], view, 20))
+    rows = np.array([0, 699, 700, 730, 740])
+    in_project = ArchiveFeatures(view, model.prior).at(rows).prior
+
+    def answers(ids):
+        pairs = zip(view.embeddings(rows), ids, strict=True)
+        found = np.stack([model.posterior(*pair).probabilities for pair in pairs])
+        return found / found.sum(1, keepdims=True)
+
+    assert np.allclose(in_project, answers([view.ids[row] for row in rows]), rtol=1e-2, atol=1e-7)
+    assert not np.allclose(in_project, answers(["new"] * len(rows)), rtol=1e-2, atol=1e-7)

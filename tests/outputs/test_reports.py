@@ -20,8 +20,8 @@ from ratta import Classifier, Prediction
 from ratta._base.prediction import Evidence, Match, Score
 from ratta._outputs.reports.evidence import write_report
 from ratta._outputs.reports.pages import render
-from ratta._workflows.evaluation.ranking import Ranking
-from ratta._workflows.evaluation.results import Outcome
+from ratta._research.bench.ranking import Ranking
+from ratta._research.bench.results import Outcome
 from ratta.methods import Answer, Method, Support
 
 PHONE = {"width": 390, "height": 700}

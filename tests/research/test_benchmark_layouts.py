@@ -9,9 +9,9 @@ import tiny
 
 from ratta import UsageError
 from ratta._inputs.classes.reader import read_classes
-from ratta._workflows.evaluation import layouts
-from ratta._workflows.evaluation.benchmarks import BENCHMARKS, find_benchmark
-from ratta._workflows.evaluation.reproduce import published
+from ratta._research.bench import layouts
+from ratta._research.bench.benchmarks import BENCHMARKS, find_benchmark
+from ratta._research.bench.reproduce import published
 
 NAMES = list(tiny.COLOURS)
 

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from ratta import evaluate
 from ratta._encoders.encoder import Encoder
 from ratta._inputs.labels.labelled import Item, sample
-from ratta._methods.rivals.prompt_tuning import PromptTuning
-from ratta._workflows.evaluation import metrics
+from ratta._research.bench import metrics
+from ratta._research.rivals.prompt_tuning import PromptTuning
 from ratta.methods import Answer, Method
 
 

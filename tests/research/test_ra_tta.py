@@ -6,10 +6,9 @@ from hypothesis import strategies as st
 from torch.nn.functional import normalize
 from vectors import task_of, unit_vectors
 
-from ratta._core import ra_tta as steps
-from ratta._methods import ra_tta
-from ratta._methods.adapter import TorchTask
-from ratta._methods.ra_tta import Bank, RaTta
+from ratta._research.ra_tta import method as ra_tta
+from ratta._research.ra_tta import steps
+from ratta._research.ra_tta.method import Bank, RaTta
 from ratta.methods import Query
 
 seeds = st.integers(0, 10_000)
@@ -24,9 +23,7 @@ def test_matches_the_authors_implementation(shared, monkeypatch):
     classes = {str(label): ["text"] * 20 for label in range(100)}
     given = Bank(bank, golden["description_class"].long(), tuple(map(str, range(len(bank)))))
     monkeypatch.setattr(ra_tta, "description_bank", lambda task: given)
-    method = RaTta(
-        TorchTask(task_of(classes, lambda _: bank[0], golden["database"], float(golden["logit_scale"])))
-    )
+    method = RaTta(task_of(classes, lambda _: bank[0], golden["database"], float(golden["logit_scale"])))
     method.class_vectors = prototypes
 
     changed = 0
@@ -92,6 +89,6 @@ def test_the_first_answer_stands_when_no_group_survives():
     classes = {name: ["fits", *["does not"] * 6] for name in "abcdef"}
     image, other = torch.eye(2)
     task = task_of(classes, lambda text: image if "fits" in text else other, torch.eye(2), top_descriptions=6)
-    answer = RaTta(TorchTask(task)).answer(Query(image[None], "new"))
+    answer = RaTta(task).answer(Query(image[None], "new"))
     assert answer.probabilities.equal(answer.initial)
     assert "first answer stands" in answer.notes[0]

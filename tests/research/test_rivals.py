@@ -8,20 +8,21 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
-from vectors import pile_of, task_on, unit_vectors
+from vectors import task_on, unit_vectors, view_of
 
-from ratta import Classifier, Settings, _methods
-from ratta._core.tensors import confident_views, unit
+from ratta import Classifier, Settings
 from ratta._encoders.loading import load_encoder
 from ratta._encoders.runtime import Runtime
 from ratta._inputs.classes.caption_matching import NameMatcher
-from ratta._methods import linear, text_only
-from ratta._methods.adapter import TorchTask
-from ratta._methods.native import NativeMethod, NativeQuery
-from ratta._methods.rivals import prompt_sets, prompt_tuning, support_sets, transductive, view_sets
-from ratta._methods.rivals.prompt_tuning import CalibratedTpt, Rlcf, Tpt
+from ratta._research import linear
+from ratta._research.catalogue import maker
+from ratta._research.rivals import prompt_sets, prompt_tuning, support_sets, transductive, view_sets
+from ratta._research.rivals.prompt_tuning import CalibratedTpt, Rlcf, Tpt
+from ratta._research.tensors import confident_views, unit
+from ratta._setup import methods
 from ratta.methods import Query
 
+ZeroShot = maker("zero-shot")
 TEMPLATE = "a photo of a {}."
 NAMES = list(tiny.COLOURS)
 PILE = unit_vectors(30, 32, seed=7)
@@ -34,19 +35,16 @@ def task(model):
     encoder = load_encoder(model, Runtime(backend="torch"))
 
     def make(classes=None, pile=PILE, template=TEMPLATE, **settings):
-        return TorchTask(task_on(encoder, classes or tiny.descriptions(), pile, template, **settings))
+        return task_on(encoder, classes or tiny.descriptions(), pile, template, **settings)
 
     return make
 
 
 def answers(method, queries=QUERIES[:3]):
-    if isinstance(method, NativeMethod):
-        plain = [NativeQuery(query.views.numpy(), query.id) for query in queries]
-        return torch.stack([torch.from_numpy(answer.probabilities) for answer in method.answer_all(plain)])
     return torch.stack([answer.probabilities for answer in method.answer_all(queries)])
 
 
-@pytest.mark.parametrize("name", _methods.NAMES)
+@pytest.mark.parametrize("name", methods.NAMES)
 @pytest.mark.parametrize("classes", [NAMES[:1], tiny.descriptions()], ids=["one", "three"])
 @pytest.mark.parametrize("indexed", [True, False])
 def test_every_method_classifies(name, classes, indexed, index, siglip, photos):
@@ -63,7 +61,7 @@ def test_every_method_classifies(name, classes, indexed, index, siglip, photos):
 
 
 def test_permuting_classes_permutes_the_answer(task):
-    forward, backward = (answers(text_only.ZeroShot(task(names).native)) for names in (NAMES, NAMES[::-1]))
+    forward, backward = (answers(ZeroShot(task(names))) for names in (NAMES, NAMES[::-1]))
     assert_close(forward, backward.flip(1))
 
 
@@ -77,11 +75,11 @@ def test_a_constant_added_to_the_logits_changes_nothing(seed, constant):
 def test_an_ensemble_of_one_template_is_zero_shot(task):
     assert_close(
         answers(prompt_sets.Ensemble(task(ensemble_templates=(TEMPLATE,)))),
-        answers(text_only.ZeroShot(task().native)),
+        answers(ZeroShot(task())),
     )
     several = task()
     assert_close(prompt_sets.Ensemble(several).class_vectors.norm(dim=1), torch.ones(3))
-    assert "ratta's own 12 templates" in next(iter(several.notes))
+    assert "ratta's own 12 templates" in next(iter(several.texts.notes))
 
 
 def test_cupl_on_templates_is_the_ensemble(task):
@@ -103,7 +101,7 @@ def test_visdesc_is_a_mean_of_cosines(task):
     assert_close(answers(prompt_sets.VisDesc(task(attributes))), answers(prompt_sets.Cupl(task(texts))))
     sentences = task({name: ["It is a thing.", "Of the photo."] for name in NAMES})
     assert (prompt_sets.VisDesc(sentences).class_vectors.norm(dim=1) < 1 - 1e-5).all()
-    assert "Sentences stand in" in next(iter(sentences.notes))
+    assert "Sentences stand in" in next(iter(sentences.texts.notes))
 
 
 def test_waffle_texts_differ_only_in_the_name():
@@ -117,7 +115,7 @@ def test_waffle_texts_differ_only_in_the_name():
 
 @pytest.mark.parametrize("method", [Tpt, CalibratedTpt, Rlcf])
 def test_tuning_starts_from_zero_shot_and_forgets_each_image(task, method):
-    zero_shot = answers(text_only.ZeroShot(task().native))
+    zero_shot = answers(ZeroShot(task()))
     assert_close(answers(method(task(), rate=0)), zero_shot)
     tuned = method(task())
     assert not torch.allclose(answers(tuned), zero_shot, atol=1e-4)
@@ -126,7 +124,7 @@ def test_tuning_starts_from_zero_shot_and_forgets_each_image(task, method):
 
 def test_the_tuned_tokens_are_the_words_before_the_name(task):
     made = task()
-    start = int(made.encoder.logit_bias is None)
+    start = int(made.texts.encoder.logit_bias is None)
     assert Tpt(made).prompt.span == slice(start, start + 4)
     assert len(Tpt(task(["red"], template="{} thing")).prompt.start) == 4
 
@@ -162,7 +160,7 @@ def test_sus_x(task):
     made = task()
     plain = answers(linear.Linear(made, linear.pooled_vectors(made)))
     assert_close(answers(support_sets.SusX(task(), alpha=0, gamma=0)), plain)
-    method = support_sets.SusX(task(pile=pile_of(unit_vectors(900, 32))))
+    method = support_sets.SusX(task(pile=view_of(unit_vectors(900, 32))))
     assert not torch.allclose(answers(method), plain)
     divergences = method.divergences(method.images[1, 2])
     assert divergences[1, 2].abs() < 1e-7
@@ -171,22 +169,22 @@ def test_sus_x(task):
 
 def test_neural_priming(task):
     captions = [f"A {NAMES[row % 3].upper()} thing, not bored" for row in range(30)]
-    pile = pile_of(PILE, captions=captions)
-    doubled = pile_of(PILE.repeat(2, 1), captions=captions * 2)
+    pile = view_of(PILE, captions=captions)
+    doubled = view_of(PILE.repeat(2, 1), captions=captions * 2)
     priming = partial(support_sets.NeuralPriming, task(pile=pile))
     assert_close(answers(priming(alpha=1)), answers(prompt_sets.Ensemble(task())))
     centroids = unit(torch.stack([PILE[label::3].sum(0) for label in range(3)]))
     assert_close(answers(priming(alpha=0)), answers(linear.Linear(task(), centroids)))
     assert_close(answers(priming()), answers(support_sets.NeuralPriming(task(pile=doubled))))
-    without = support_sets.NeuralPriming(task(pile=pile_of(PILE[1:], captions=captions[1:])))
+    without = support_sets.NeuralPriming(task(pile=view_of(PILE[1:], captions=captions[1:])))
     assert_close(answers(priming(), [Query(PILE[:1], "0")]), answers(without, [Query(PILE[:1], "new")]))
 
 
 def test_neural_priming_says_what_it_lacks(task):
     for captions, said in ((None, "search stands in"), (["red"] * 30, "No caption names 2 classes")):
-        made = task(pile=pile_of(PILE, captions=captions))
+        made = task(pile=view_of(PILE, captions=captions))
         support_sets.NeuralPriming(made)
-        assert said in " ".join(made.notes)
+        assert said in " ".join(made.texts.notes)
 
 
 def test_names_match_as_whole_words():
@@ -202,11 +200,7 @@ def test_names_match_as_whole_words():
 
 def test_zero(task):
     same = [Query(query.views[:1].repeat(64, 1)) for query in QUERIES]
-    assert (
-        answers(view_sets.Zero(task()), same)
-        .argmax(1)
-        .equal(answers(text_only.ZeroShot(task().native), same).argmax(1))
-    )
+    assert answers(view_sets.Zero(task()), same).argmax(1).equal(answers(ZeroShot(task()), same).argmax(1))
     assert view_sets.count_votes(unit_vectors(64, 5)).sum() == 19
     logits = torch.tensor([[9.0, 0, 0], [0, 8, 0], [0, 0, 7], [0, 6, 0], [5, 0, 0], [4, 0, 0], [3, 0, 0]])
     assert view_sets.break_tie(view_sets.count_votes(logits), logits) == 1

@@ -70,7 +70,7 @@ def test_known_labels_use_the_classifier_and_new_ones_their_names(server, classi
     for at in range(20):
         mixed = zero_shot(server, candidate_labels=["red", f"new {at}"], hypothesis_template="a {}").json()
         assert mixed[0]["score"] > mixed[1]["score"] == pytest.approx(1 - mixed[0]["score"])
-    assert server.service.snapshot.labels._method_for.cache_info().currsize == 16
+    assert server.service.snapshot.labels._classifier_for.cache_info().currsize == 16
     assert not server.service.snapshot.setup.encoder.cache.get("text", ["a new 0"])
     assert sizes == {path: path.stat().st_mtime_ns for path in cache.glob("*/*.safetensors")}
     assert (

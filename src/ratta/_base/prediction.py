@@ -8,7 +8,7 @@ from ratta._base.parts import Region
 # JSON leaves these out while they are None or False.
 _OPTIONAL = frozenset(
     """caption labelled trust before after pull initial_evidence none_score rejected by_person
-    region time page frames estimated""".split()  # noqa: SIM905
+    region time page frames estimated labels best""".split()  # noqa: SIM905
 )
 _OF_A_FAILURE = ("image", "region", "time", "page", "error")
 
@@ -62,6 +62,10 @@ class Prediction:
     """In the one answer for a whole clip or stack: how many frames or pages it was drawn from."""
     label: str | None = None
     """None if the score is below the classifier's `min_score`, or it was taught that this is none of them."""
+    labels: tuple[str, ...] | None = None
+    """Where an image may have several classes: all that it has. `label` joins them with a semicolon."""
+    best: Score | None = None
+    """Where the classes form a tree, and `label` may be a group: the best single class."""
     score: float = 0.0
     top: tuple[Score, ...] = ()
     """The leading classes, best first."""

@@ -14,7 +14,7 @@ from ratta._core.clips import background_classes, deciding_frames
 from ratta._inputs.files.splitting import Splitter
 from ratta._inputs.images.decoder import ImageInput
 from ratta._inputs.images.pictures import Broken
-from ratta._methods.native import NativeAnswer, Rejection
+from ratta._model.evidence import Posterior
 
 
 class Role(NamedTuple):
@@ -26,7 +26,7 @@ class Role(NamedTuple):
 def pieces(
     images: Iterable[ImageInput], splitter: Splitter, announce: Callable[[Role], object]
 ) -> Iterator[ImageInput | Broken]:
-    """What is to be encoded. The role of each is announced before it is given."""
+    """Give what is to be encoded. The role of each is announced before it is given."""
     for image in images:
         for piece, role in _pieces_of(image, splitter):
             announce(role)
@@ -48,27 +48,29 @@ def _pieces_of(image: ImageInput, splitter: Splitter) -> list[tuple[ImageInput |
 
 class Clip:
     def __init__(self) -> None:
-        self._answers: list[NativeAnswer] = []
+        self._answers: list[Posterior] = []
         self._frames: set[tuple[float | None, int | None]] = set()
 
     @property
     def frames(self) -> int:
         return len(self._frames)
 
-    def add(self, frame: Prediction, answer: NativeAnswer) -> None:
+    def add(self, frame: Prediction, answer: Posterior) -> None:
         self._answers.append(answer)
         self._frames.add((frame.time, frame.page))
 
-    def answer(self, classes: Sequence[str]) -> NativeAnswer:
+    def posterior(self, classes: Sequence[str]) -> Posterior:
         """Return the mean of the deciding frames, with the evidence of the one that speaks most for it."""
         deciding = deciding_frames(
             np.stack([each.probabilities for each in self._answers]),
             background_classes(classes),
-            np.array([isinstance(each, Rejection) for each in self._answers]),
+            np.array([each.rejected for each in self._answers]),
         )
         answers = [self._answers[at] for at in np.flatnonzero(deciding)]
         probabilities = np.stack([each.probabilities for each in answers]).mean(0)
         firsts = [each.probabilities if each.initial is None else each.initial for each in answers]
         label = probabilities.argmax()
         clearest = max(answers, key=lambda each: float(each.probabilities[label]))
-        return replace(clearest, probabilities=probabilities, initial=np.stack(firsts).mean(0))
+        return replace(
+            clearest, probabilities=probabilities, initial=np.stack(firsts).mean(0), by_person=False
+        )

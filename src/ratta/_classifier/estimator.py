@@ -9,8 +9,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ratta._core.arrays import UNLABELLED, Array, unit
-from ratta._core.learning.learner import learn
-from ratta._core.learning.survey import Names, Seen, survey_archive
+from ratta._core.learning.survey import Names
+from ratta._index.view import ArrayView
+from ratta._model.examples import Examples
+from ratta._model.features import ArchiveFeatures
+from ratta._model.fitting import Fit
+from ratta._model.prior import Prior
 
 
 class RattaClassifier(ClassifierMixin, BaseEstimator):
@@ -40,9 +44,13 @@ class RattaClassifier(ClassifierMixin, BaseEstimator):
         if unknown := set(labels[labelled].tolist()) - set(self.classes_.tolist()):
             raise ValueError(f"y has labels that are not among the classes: {sorted(unknown)}")
         given = np.searchsorted(self.classes_, labels[labelled])
-        self._survey, seen = survey_archive(unit(rows), Names(weights, anything=weights[:0]))
-        self._learner = learn(self._survey.space, seen.take(labelled), given).learner
-        answers = self._probabilities(seen).argmax(1)
+        view = ArrayView(rows)
+        features = ArchiveFeatures(view, Prior.fit(view, Names(weights, anything=weights[:0])))
+        taught = np.flatnonzero(labelled)
+        examples = Examples(tuple(view.samples(taught)), given, view.embeddings(taught))
+        fit = Fit(features, examples, features.at(taught))
+        self._model = fit.model(examples, None).excerpt()
+        answers = fit.guesses.outputs.clip(max=len(self.classes_) - 1)  # A lone class has no rival.
         answers[labelled] = given
         self.transduction_ = self.classes_[answers]
         return self
@@ -50,18 +58,17 @@ class RattaClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: ArrayLike) -> Array:
         """[rows, classes], in the order of `classes_`."""
         check_is_fitted(self)
-        vectors = unit(validate_data(self, X, dtype=np.float64, reset=False))
-        return self._probabilities(self._survey.see(vectors))
+        embeddings = unit(validate_data(self, X, dtype=np.float64, reset=False))
+        if len(self.classes_) == 1:
+            return np.ones((len(embeddings), 1))
+        return self._model.probabilities(embeddings)
 
     def predict(self, X: ArrayLike) -> Array:
         probabilities = self.predict_proba(X)
         return self.classes_[probabilities.argmax(1)]
 
-    def _probabilities(self, seen: Seen) -> Array:
-        return self._learner.among_classes(self._learner.scores(self._survey.space, seen))
-
     def _classes_and_weights(self, labels: Array) -> tuple[Array, Array]:
-        """Sorted, as scikit-learn's scorers expect."""
+        """Return them sorted, as scikit-learn's scorers expect."""
         if self.class_vectors is None:
             if not len(labels):
                 raise ValueError("with no class_vectors, at least one row needs a label")

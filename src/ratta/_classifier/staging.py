@@ -12,8 +12,6 @@ from tqdm import tqdm
 
 from ratta._base.errors import ImageError
 from ratta._base.work import batched, log, progress, read_ahead
-from ratta._classifier.queries import Encoded
-from ratta._classifier.setup import Setup
 from ratta._classifier.speeds import MOST_SHARE_BY_SPEED
 from ratta._core import cascade
 from ratta._core.arrays import Array
@@ -25,14 +23,16 @@ from ratta._encoders.models.first_stage import FirstStage
 from ratta._inputs.images.decoder import ImageInput
 from ratta._inputs.images.pictures import Broken, Picture, release_parents
 from ratta._inputs.images.reducing import needed_side
-from ratta._methods.native import BatchMethod, NativeQuery
+from ratta._model.model import Model
+from ratta._setup.queries import Encoded
+from ratta._setup.setup import Setup
 
 # Images that learn from each other. Memory grows as the square of this, and is 100 MB for each such matrix.
 _BLOCK = 5_000
 _CACHE_KIND = "first stage"
 
 
-class _Glimpse(NamedTuple):
+class _Candidate(NamedTuple):
     """A readable image that is neither in the index nor labelled."""
 
     place: int
@@ -43,15 +43,15 @@ class _Glimpse(NamedTuple):
 
 
 class Staging:
-    def __init__(self, setup: Setup, method: BatchMethod, speed: str) -> None:
+    def __init__(self, setup: Setup, model: Model, speed: str) -> None:
         self._setup = setup
-        self._method = method
+        self._model = model
         self._most_share = MOST_SHARE_BY_SPEED[speed]
         self._preprocessing = setup.encoder.identity.preprocessing
-        self._labelled = setup.examples.by_id()
+        self._labelled = setup.examples.by_id
 
-    def encode(self, images: Iterable[ImageInput | Broken]) -> Iterator[Encoded]:
-        """In order. Only files are estimated, since a block of decoded images would not fit in memory."""
+    def encode(self, images: Iterable[ImageInput | Broken]) -> Iterator[Encoded | Broken]:
+        """Encode in order. Only files are estimated, since a block of decoded images would not fit in memory."""
         if self._setup.encoder.device != CPU:
             log.info("On a GPU the full model sees every image, whatever --speed says.")
             yield from self._exactly(images)
@@ -63,20 +63,20 @@ class Staging:
             for block in batched(some, _BLOCK):
                 yield from self._block(block)
 
-    def _block(self, files: Sequence[ImageInput | Broken]) -> Iterator[Encoded]:
+    def _block(self, files: Sequence[ImageInput | Broken]) -> Iterator[Encoded | Broken]:
         found = {}
         if len(files) >= cascade.FEWEST_IMAGES:
-            glimpses = self._glimpses(files)
-            if len(glimpses) >= cascade.FEWEST_IMAGES:
-                found = self._settled(files, glimpses)
+            candidates = self._candidates(files)
+            if len(candidates) >= cascade.FEWEST_IMAGES:
+                found = self._settled(files, candidates)
         others = self._exactly(file for place, file in enumerate(files) if place not in found)
         for place in range(len(files)):
             yield found.get(place) or next(others)
 
-    def _exactly(self, images: Iterable[ImageInput | Broken]) -> Iterator[Encoded]:
+    def _exactly(self, images: Iterable[ImageInput | Broken]) -> Iterator[Encoded | Broken]:
         return self._setup.encode(images, PLAIN, keep=True)
 
-    def _glimpses(self, files: Sequence[ImageInput | Broken]) -> list[_Glimpse]:
+    def _candidates(self, files: Sequence[ImageInput | Broken]) -> list[_Candidate]:
         stage = self._stage
         done = []
         with progress("First stage", len(files)) as bar:
@@ -91,43 +91,43 @@ class Staging:
         release_parents()
         return done
 
-    def _read(self, numbered: tuple[int, ImageInput | Broken]) -> _Glimpse | None:
+    def _read(self, numbered: tuple[int, ImageInput | Broken]) -> _Candidate | None:
         place, file = numbered
         picture = Picture(file, self._preprocessing.rendering, needed_side(first_stage.SIDE, crops=False))
         try:
             image_id = str(picture.id)
-            if image_id in self._labelled or self._setup.pile.stored_vector(image_id) is not None:
+            if image_id in self._labelled or self._setup.view.embedding_of(image_id) is not None:
                 return None
             if entry := self._stage.cache.get(_CACHE_KIND, [image_id]).get(image_id):
-                return _Glimpse(place, image_id, (), entry.vectors.reshape(len(first_stage.WEIGHTS), -1))
-            return _Glimpse(place, image_id, picture.decoded.notes, self._stage.view(picture.image))
+                return _Candidate(place, image_id, (), entry.vectors.reshape(len(first_stage.WEIGHTS), -1))
+            return _Candidate(place, image_id, picture.decoded.notes, self._stage.view(picture.image))
         except ImageError:
             return None  # The usual path reports it.
 
-    def _settled(self, files: Sequence[ImageInput | Broken], glimpses: list[_Glimpse]) -> dict[int, Encoded]:
-        found: dict[int, Encoded] = {}
+    def _settled(
+        self, files: Sequence[ImageInput | Broken], candidates: list[_Candidate]
+    ) -> dict[int, Encoded | Broken]:
+        found: dict[int, Encoded | Broken] = {}
 
         def encode(rows: Array) -> Array:
-            places = [glimpses[row].place for row in rows]
+            places = [candidates[row].place for row in rows]
             found.update(zip(places, _counted(self._exactly(files[at] for at in places), bar), strict=True))
             return np.stack([self._vector_of(found[at]) for at in places])
 
-        outputs = np.stack([np.asarray(each.seen) for each in glimpses])
+        outputs = np.stack([np.asarray(each.seen) for each in candidates])
         features = cascade.joined_features(outputs, first_stage.WEIGHTS)
         with progress("Full model", None) as bar:
-            vectors, estimated = cascade.settle(
-                features, encode, self._method.probabilities, self._most_share
-            )
+            vectors, estimated = cascade.settle(features, encode, self._model.probabilities, self._most_share)
         for row in np.flatnonzero(estimated):
-            each = glimpses[row]
-            query = NativeQuery(vectors[row, None], each.id, each.notes, estimated=True)
-            found[each.place] = Encoded(Picture(files[each.place]).path, query)
+            each = candidates[row]
+            path = Picture(files[each.place]).path
+            found[each.place] = Encoded(path, vectors[row, None], each.id, each.notes, estimated=True)
         return found
 
-    def _vector_of(self, encoded: Encoded) -> Array:
-        if isinstance(encoded.outcome, ImageError):
+    def _vector_of(self, encoded: Encoded | Broken) -> Array:
+        if isinstance(encoded, Broken):
             return np.full(self._setup.encoder.identity.dimension, np.nan, np.float32)
-        return encoded.outcome.views[0]
+        return encoded.views[0]
 
     @cached_property
     def _stage(self) -> FirstStage:
@@ -138,7 +138,7 @@ class Staging:
         return FirstStage(self._preprocessing.rendering, encoder.precision, in_torch)
 
 
-def _counted(items: Iterable[Encoded], bar: tqdm) -> Iterator[Encoded]:
+def _counted(items: Iterable[Encoded | Broken], bar: tqdm) -> Iterator[Encoded | Broken]:
     for item in items:
         bar.update()
         yield item

@@ -13,11 +13,10 @@ from ratta._base.text import aligned, printable
 from ratta._base.work import log
 from ratta._cli import calls, options
 from ratta._inputs.settings import Settings
-from ratta._workflows.evaluation import tables
 
 if TYPE_CHECKING:
-    from ratta._workflows.evaluation.bench import Bench
-    from ratta._workflows.evaluation.studies import Arm
+    from ratta._research.bench.bench import Bench
+    from ratta._research.bench.studies import Arm
 
 Data = Annotated[
     str,
@@ -71,7 +70,8 @@ def evaluate(
     """Measure methods on labelled images. Run it again to resume."""
     from ratta._outputs.formats import RECORD_SUFFIXES, write_records
     from ratta._outputs.suffixes import PAGES, check_suffix
-    from ratta._workflows.evaluation.evaluate import choose_methods, compare
+    from ratta._research.bench import tables
+    from ratta._research.bench.evaluate import choose_methods, compare
 
     makers, reference = choose_methods(method, reference)
     calls.warn_of_ignored(context, list(makers), used=["seed"])
@@ -83,7 +83,7 @@ def evaluate(
     if predictions:
         write_records(predictions, comparison.predictions())
     if report:
-        from ratta._workflows.evaluation.comparison import write_comparison
+        from ratta._research.bench.comparison import write_comparison
 
         write_comparison(
             report, comparison, bench.files, bench.setup.encoder.identity.preprocessing.rendering
@@ -114,7 +114,7 @@ def ablate(
     seed: options.Seed = Settings.seed,
 ) -> None:
     """Take RA-TTA apart, as Table 3 of its paper does."""
-    from ratta._workflows.evaluation.studies import ablation_arms
+    from ratta._research.bench.studies import ablation_arms
 
     _study(context, "variant", ablation_arms(_settings(context)), seeds, plot, as_json)
 
@@ -147,7 +147,7 @@ def sweep(
     seed: options.Seed = Settings.seed,
 ) -> None:
     """Vary one setting of RA-TTA, as Figure 5 and Appendix E.4 of its paper do."""
-    from ratta._workflows.evaluation.studies import sweep_arms
+    from ratta._research.bench.studies import sweep_arms
 
     arms = sweep_arms(setting, values, method, _settings(context))
     calls.warn_of_ignored(context, [method], used=["seed"])
@@ -170,7 +170,8 @@ def reproduce(
     ensemble_templates: options.EnsembleTemplates = None,
 ) -> None:
     """Rerun Tables 1 and 2 of the paper, beside its figures. Run it again to resume."""
-    from ratta._workflows.evaluation.reproduce import Reproduction
+    from ratta._research.bench import tables
+    from ratta._research.bench.reproduce import Reproduction
 
     settings = calls.settings(context, Settings(preset="paper"))
     job = Reproduction(root, descriptions, indexes, settings, limit, calls.runtime(context))
@@ -191,6 +192,8 @@ def reproduce(
 
 
 def _show_table(number: int, summaries: dict[str, dict[str, Any]]) -> None:
+    from ratta._research.bench import tables
+
     if summaries:
         models = ", ".join(sorted({summary["run"]["model"] for summary in summaries.values()}))
         print(f"Table {number}: top-1 with {printable(models)} [published, with CLIP ViT-B/16]")
@@ -198,13 +201,13 @@ def _show_table(number: int, summaries: dict[str, dict[str, Any]]) -> None:
 
 
 def _settings(context: typer.Context) -> Settings:
-    from ratta._workflows.evaluation.evaluate import default_settings
+    from ratta._research.bench.evaluate import default_settings
 
     return calls.settings(context, default_settings(context.params["data"], context.params["root"]))
 
 
 def _bench(context: typer.Context, outputs: list[Path | None]) -> "Bench":
-    from ratta._workflows.evaluation.evaluate import Trial
+    from ratta._research.bench.evaluate import Trial
 
     given = context.params
     trial = Trial(given["data"], calls.named(context), given["root"], given["split"])
@@ -216,7 +219,8 @@ def _study(
     context: typer.Context, varied: str, arms: "list[Arm]", seeds: int, plot: Path | None, as_json: bool
 ) -> None:
     from ratta._outputs.reports import charts
-    from ratta._workflows.evaluation.studies import study
+    from ratta._research.bench import tables
+    from ratta._research.bench.studies import study
 
     if plot and plot.suffix[1:].lower() not in charts.FORMATS:
         raise UsageError(f"a plot is a .png, .svg or .pdf file, not {plot}")
@@ -229,7 +233,9 @@ def _study(
     raise typer.Exit(1 if summary["unreadable"] else 0)
 
 
-def _show(summary: dict[str, Any], rows: tables.Rows, as_json: bool) -> None:
+def _show(summary: dict[str, Any], rows: list[list[str]], as_json: bool) -> None:
+    from ratta._research.bench import tables
+
     if as_json:
         print(json.dumps(summary))
         for note in summary["notes"]:

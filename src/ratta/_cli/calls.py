@@ -7,33 +7,39 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import typer
 
-from ratta import _methods
 from ratta._base.errors import UsageError
 from ratta._base.work import log
 from ratta._encoders.runtime import Runtime
 from ratta._inputs.classes.prompts import read_templates
 from ratta._inputs.images.rendering import read_rendering
 from ratta._inputs.settings import Settings
+from ratta._setup.methods import NAMES, unread
 
 if TYPE_CHECKING:
     from ratta._classifier.choices import Choices
-    from ratta._classifier.setup import Named, Setup
+    from ratta._classifier.classifier import Classifier
     from ratta._inputs.files.splitting import Splitting
+    from ratta._setup.setup import Named, Setup
 
 _SETTINGS = [field.name for field in fields(Settings)]
 _HELD_BY_A_FILE = ("classes", "index", "templates", "examples")
 
 
 class ClassifierCall(NamedTuple):
-    """The arguments of a `Predictor`."""
+    """A call that has been checked, with nothing slow done yet."""
 
     setup: "Setup"
     method: str
     choices: "Choices"
 
+    def build(self) -> "Classifier":
+        from ratta._classifier.classifier import Classifier
+
+        return Classifier(self.setup, method=self.method, **vars(self.choices))
+
 
 def given(context: typer.Context, name: str) -> Any:
-    """An option's value, or None if the user left it out."""
+    """Return an option's value, or None if the user left it out."""
     source = context.get_parameter_source(name)
     return None if source is None or source.name == "DEFAULT" else context.params[name]
 
@@ -51,11 +57,12 @@ def runtime(context: typer.Context) -> Runtime:
 def splitting(context: typer.Context) -> "Splitting":
     from ratta._inputs.files.splitting import Splitting
 
-    return Splitting(**{field.name: context.params[field.name] for field in fields(Splitting)})
+    names = {field.name for field in fields(Splitting)}
+    return Splitting(**{name: value for name, value in context.params.items() if name in names})
 
 
 def settings(context: typer.Context, usual: Settings) -> Settings:
-    """`usual`, changed by those of a command's options that have the names of its fields."""
+    """Return `usual`, changed by those of a command's options that have the names of its fields."""
     changes = {name: value for name in _SETTINGS if (value := given(context, name)) is not None}
     if path := changes.get("ensemble_templates"):
         changes["ensemble_templates"] = read_templates(Path(path))
@@ -65,9 +72,9 @@ def settings(context: typer.Context, usual: Settings) -> Settings:
 def warn_of_ignored(context: typer.Context, methods: Sequence[str], used: Sequence[str] = ()) -> None:
     """`used` are settings that the command itself reads."""
     passed = [name for name in _SETTINGS if name not in used and given(context, name) is not None]
-    if ignored := _methods.unread(passed, methods):
+    if ignored := unread(passed, methods):
         flags = ", ".join(f"--{name.replace('_', '-')}" for name in ignored)
-        readers = [name for name in _methods.NAMES if not _methods.unread(ignored, [name])]
+        readers = [name for name in NAMES if not unread(ignored, [name])]
         hint = (
             f" For an effect, use --method {'ratta' if 'ratta' in readers else readers[0]}."
             if readers
@@ -77,7 +84,7 @@ def warn_of_ignored(context: typer.Context, methods: Sequence[str], used: Sequen
 
 
 def named(context: typer.Context) -> "Named":
-    from ratta._classifier.setup import Named
+    from ratta._setup.setup import Named
 
     options = context.params
     return Named(
@@ -91,12 +98,12 @@ def named(context: typer.Context) -> "Named":
 
 
 def named_setup(context: typer.Context) -> "Setup":
-    """From --project, or else from --classes and what goes with it."""
+    """Build the setup from --project, or else from --classes and what goes with it."""
     options = context.params
     if options["project"] is None:
         if options["classes"] is None:
             raise UsageError("name the classes with --classes, or a project with --project")
-        from ratta._classifier.setup import NamedSetup
+        from ratta._setup.setup import NamedSetup
 
         return NamedSetup(named(context))
     if any(options[name] for name in _HELD_BY_A_FILE):
@@ -108,7 +115,6 @@ def named_setup(context: typer.Context) -> "Setup":
 
 
 def classifier_call(context: typer.Context) -> ClassifierCall:
-    """Checked, and with nothing slow done yet."""
     options = context.params
     if options["compiled"] and any(options[name] for name in _HELD_BY_A_FILE):
         raise UsageError("--classifier holds its own classes, index, templates and examples; leave those out")
@@ -124,14 +130,13 @@ def classifier_call(context: typer.Context) -> ClassifierCall:
     setup: Setup
     if options["compiled"]:
         setup = CompiledSetup(options["compiled"], options["model"], runtime(context))
-        method = setup.method(options["method"])
         usual = setup.choices
     else:
-        method = _methods.check_name(_methods.name_of(options["method"]))
         setup = named_setup(context)
         usual = Choices()
-    choices = usual.changed(
-        settings(context, usual.settings), given(context, "top_k"), given(context, "min_score")
-    )
+    method = setup.check_method(options["method"])
+    wanted = settings(context, usual.settings)
     warn_of_ignored(context, [method])
+    used = replace(wanted, **{name: getattr(usual.settings, name) for name in unread(_SETTINGS, [method])})
+    choices = usual.changed(used, given(context, "top_k"), given(context, "min_score"))
     return ClassifierCall(setup, method, choices)

@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from ratta import _methods
 from ratta._base.files import check_outputs
 from ratta._base.work import counted
 from ratta._cli import calls, options
 from ratta._inputs.settings import Settings
+from ratta._setup.methods import check_compilable
 
 
 def classify(
@@ -65,14 +65,13 @@ def classify(
     ensemble_templates: options.EnsembleTemplates = None,
 ) -> None:
     """Classify images, and show the evidence."""
-    from ratta._classifier.predictor import Predictor
     from ratta._workflows.batch import Batch, Outputs
 
     call = calls.classifier_call(context)
     outputs = Outputs(output, output_format, top_k, report, sort_into, link)
     also_read = [ensemble_templates] if ensemble_templates else []
     batch = Batch(inputs, call.setup, outputs, also_read, calls.splitting(context))
-    raise typer.Exit(1 if batch.run(Predictor(*call), speed) else 0)
+    raise typer.Exit(1 if batch.run(call.build(), speed) else 0)
 
 
 def compile_file(
@@ -95,10 +94,13 @@ def compile_file(
     neighbours: Annotated[
         int, Option(help="The largest K_S that ratta will be run with.")
     ] = Settings.neighbours,
+    thumbnails: Annotated[
+        bool, Option("--thumbnails", help="Include small pictures of the images that the evidence cites.")
+    ] = False,
 ) -> None:
     """Write one file that classifies without the index or the text tower."""
     methods = calls.listed(method)
-    _methods.check_compilable(methods)
+    check_compilable(methods)
     calls.warn_of_ignored(context, methods)
 
     from ratta._classifier.choices import Choices
@@ -108,6 +110,8 @@ def compile_file(
     check_suffix(output, [".classifier"])
     setup = calls.named_setup(context)
     check_outputs([output], setup.input_files())
-    compile_classifier(setup, methods, Settings(neighbours=neighbours), Choices(min_score=min_score), output)
+    compile_classifier(
+        setup, methods, Settings(neighbours=neighbours), Choices(min_score=min_score), output, thumbnails
+    )
     megabytes = output.stat().st_size / 1e6
     print(f"Wrote {counted(len(setup.classes), 'class', 'classes')}, in {megabytes:,.1f} MB.")

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from ratta import _methods
 from ratta._inputs.settings import DEFAULT_TEMPLATE
+from ratta._setup import methods
 
 _CLASSES = Option(
     "--classes",
@@ -46,7 +46,7 @@ Project = Annotated[
     Path | None,
     Option("--project", metavar="FILE", help="A project, in place of classes, index and examples."),
 ]
-Method = Annotated[str | None, Option(help=f"{', '.join(_methods.NAMES)}.  [default: the recommended one]")]
+Method = Annotated[str | None, Option(help=f"{', '.join(methods.NAMES)}.  [default: the recommended one]")]
 Examples = Annotated[
     Path | None,
     Option(metavar="LABELS", help="A few labelled images: class folders, or a CSV of image and label."),

@@ -54,17 +54,8 @@ def serve(
         raise UsageError(f"other machines can reach {public_names[0]}; set RATTA_TOKEN, or pass --no-token")
     access = access_for(host, token, allow_host or ())
 
-    from ratta._classifier.predictor import Predictor
-    from ratta._project.project import Project
     from ratta._server.app import serve as run
-    from ratta._server.service import Service, project_service
+    from ratta._server.service import Service
 
     call = calls.classifier_call(context)
-
-    def build() -> Service:
-        if project is None:
-            return Service(Predictor(*call))
-        opened = Project(project, calls.runtime(context), model)
-        return project_service(opened, call.method, call.choices)
-
-    run(build, host, port, access, max_queue, reload_seconds)
+    run(lambda: Service(call.build()), host, port, access, max_queue, reload_seconds)

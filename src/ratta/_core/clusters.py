@@ -43,12 +43,6 @@ def describe_clusters(images: Array, labels: SoftLabels, classes: int) -> Cluste
     return Clusters(mass, sums, tightness.clip(min=0))
 
 
-def labelled_clusters(images: Array, labels: Array, classes: int) -> Clusters:
-    """The clusters of images [images, dim] whose classes [images] are known."""
-    whole = np.ones((len(labels), 1), np.float32)
-    return describe_clusters(images, SoftLabels(labels[:, None], whole), classes)
-
-
 def first_labels(logits: Array, candidates: Array) -> SoftLabels:
     """Both [images, candidates]."""
     return SoftLabels(candidates, softmax(logits / recipe.SOFTNESS.cautious, axis=1))
@@ -102,10 +96,3 @@ def mean_likeness(products: Array, mass: Array) -> Array:
 def fullness(mass: Array) -> Array:
     """From 0 for an empty cluster to 1 for a large one."""
     return mass / (mass + recipe.PRIOR_MASS)
-
-
-def example_nats(images: Array, taught: Clusters, rivalry: float) -> Array:
-    """What the examples alone say of [..., dim]. It is worth more if every class has some."""
-    boldness = boldness_for(float((taught.mass > 0).mean()))
-    evidence = evidence_for(images @ taught.sums.T, taught.mass, taught.tightness, boldness, rivalry)
-    return recipe.EXAMPLE_STRENGTH.at(boldness) * evidence

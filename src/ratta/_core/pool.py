@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from ratta._core import clusters, recipe
-from ratta._core.arrays import TINY, UNLABELLED, Array, Searchable, best, blocks, unit
+from ratta._core.arrays import TINY, Array, Searchable, best, blocks, unit
 from ratta._core.clusters import Clusters, SoftLabels
 from ratta._core.metric import Metric, learn_metric
 from ratta._core.recipe import Recipe
@@ -18,8 +18,6 @@ from ratta._core.recipe import Recipe
 class Pool:
     images: Array
     """[members, dim], in the metric."""
-    given: Array
-    """[members]: `UNLABELLED`, but for the examples in a compiled classifier of format 1."""
     centre: Array
     """[dim]."""
     whitening: Array
@@ -33,15 +31,14 @@ class Pool:
     boldness: Array
     """[]: from 0 to 1."""
     radius: Array
-    """[]: the members' median distance from the centre, in the metric. 0 if a compiled file lacks it."""
+    """[]: the members' median distance from the centre, in the metric."""
 
     def to_arrays(self) -> dict[str, Array]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        whole = {"radius": np.zeros((), np.float32), **arrays}
-        return cls(**{field.name: whole[field.name] for field in fields(cls)})
+        return cls(**{field.name: arrays[field.name] for field in fields(cls)})
 
     @property
     def classes(self) -> int:
@@ -54,14 +51,6 @@ class Pool:
     @cached_property
     def clusters(self) -> Clusters:
         return clusters.describe_clusters(self.images, SoftLabels(self.candidates, self.shares), self.classes)
-
-    @cached_property
-    def taught(self) -> Clusters | None:
-        """The clusters of the labelled members alone, if there are any."""
-        labelled = self.given != UNLABELLED
-        if not labelled.any():
-            return None
-        return clusters.labelled_clusters(self.images[labelled], self.given[labelled], self.classes)
 
     @cached_property
     def members(self) -> list[tuple[Array, Array]]:
@@ -116,8 +105,7 @@ def fit_pool(vectors: Array, weights: Array, settings: Recipe, files: Array | No
     labels = settle(labels, boldness)
     mass = labels.total(labels.shares, classes).clip(min=TINY)
     cluster_logits = labels.total(labels.shares * logits, classes) / mass
-    given = np.full(len(vectors), UNLABELLED)
-    return Pool(images, given, *metric, *labels, cluster_logits, np.array(boldness, np.float32), radius)
+    return Pool(images, *metric, *labels, cluster_logits, np.array(boldness, np.float32), radius)
 
 
 def _one_of_each(files: Array | None, members: int) -> Array:

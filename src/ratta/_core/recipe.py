@@ -1,7 +1,7 @@
 """The constants of `ratta-plus`, each with its unit and its reason. docs/ratta-plus.md has the equations.
 
 Logits are in nats, at the model's own scale. Likeness is a cosine in the pool's metric. A `ByBoldness` has
-one value for a pile with gaps and another for a pile that covers every class.
+one value for an archive with gaps and another for an archive that covers every class.
 """
 
 from dataclasses import dataclass
@@ -41,18 +41,18 @@ class Recipe:
     rounds: int = 10
     """Rounds of relabelling: each goes halfway, so ten have settled."""
     rivalry: float = 0.4
-    """The share of an image's best likeness that it would have even to a class that the pile lacks."""
+    """The share of an image's best likeness that it would have even to a class that the archive lacks."""
     doubt: float = 5.5
     """Nats: a class's images that fit its text this much worse than the test image are something else."""
     boldness: float | None = None
-    """From 0 to 1. None takes it from how many classes the pile covers."""
+    """From 0 to 1. None takes it from how many classes the archive covers."""
 
 
 # Choosing the pool.
 FEWEST_IMAGES = 8
 """Images: fewer have no groups to find."""
 BEST_OF_A_CLASS = 5
-"""Images whose mean logit says how well the pile can fit a class."""
+"""Images whose mean logit says how well the archive can fit a class."""
 WELL_FITTED = 0.75
 """The quantile over classes of that figure: high, so that missing classes do not lower the bar."""
 ALWAYS_KEPT = 50
@@ -82,17 +82,15 @@ MEMBER_SHARE = 0.05
 
 # Judging the coverage.
 COVERED_SHARE = 1 / 2
-"""The share of the mean count at which a class is covered, since piles are seldom balanced."""
+"""The share of the mean count at which a class is covered, since archives are seldom balanced."""
 COVERAGE = ByBoldness(0.86, 0.98)
 """The share of classes covered. Likeness misleads as soon as a few are missing."""
 
 # Scoring.
 STRENGTH = ByBoldness(18, 24)
 """Nats for a unit of likeness to the pool's images of a class."""
-EXAMPLE_STRENGTH = ByBoldness(7, 14)
-"""Nats for a unit of likeness to the examples in a compiled classifier of format 1."""
 STRANGER_MARGIN = ByBoldness(0.35, 0.15)
-"""Likeness, added to a cluster's tightness. With gaps in the pile, more strangers come near."""
+"""Likeness, added to a cluster's tightness. With gaps in the archive, more strangers come near."""
 STRANGER_SHARE = 1 / 3
 """The share of that sum which a non-member is expected to reach."""
 TRUST_WIDTH = 0.7
@@ -100,7 +98,7 @@ TRUST_WIDTH = 0.7
 TRUST_SOFTNESS = 0.4
 """Nats: how gradually evidence fades with trust. Less lets strong evidence outweigh more doubt."""
 NEAR = Ramp(none=4, full=2)
-"""Radii of the pool, from its centre. Nearly all images from the pile's own source lie within two."""
+"""Radii of the pool, from its centre. Nearly all images from the archive's own source lie within two."""
 FAMILIAR = Ramp(none=0.04, full=0.08)
 """Likeness to the nearest class: about once and twice that of random directions in 768 dimensions."""
 TEXT_WEIGHT = 1 / 2

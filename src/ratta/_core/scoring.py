@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, log_expit, softmax
 
 from ratta._core import clusters, recipe
-from ratta._core.arrays import Array, best, unit
+from ratta._core.arrays import TINY, Array, best, unit
 from ratta._core.pool import Pool
 from ratta._core.recipe import Recipe
 
@@ -76,8 +76,6 @@ def score(
     logits = text + within * nats
     # Being unlike the pool says nothing of which class an image is, but still hints that it is of none.
     logits += (text + nats).max(1, keepdims=True) - logits.max(1, keepdims=True)
-    if pool.taught:
-        logits += clusters.example_nats(images, pool.taught, settings.rivalry)
     return Scores(logits, tempered(logits, text), within * expit(odds) * clusters.fullness(mass))
 
 
@@ -86,9 +84,7 @@ def reach(pool: Pool, offsets: Array, likeness: Array) -> Array:
 
     Such an image is far from the centre, by `offsets` [images, dim], or like no class, by [images, classes].
     """
-    if not pool.radius:
-        return np.ones(len(offsets), offsets.dtype)
-    near = recipe.NEAR.at(np.linalg.norm(offsets, axis=1) / pool.radius)
+    near = recipe.NEAR.at(np.linalg.norm(offsets, axis=1) / max(float(pool.radius), TINY))
     return near * recipe.FAMILIAR.at(likeness.max(1))
 
 

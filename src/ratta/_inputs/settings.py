@@ -1,7 +1,7 @@
 """The settings of the methods. The defaults are the paper's, but for the preset."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import Literal
 
 from ratta._base.errors import UsageError
@@ -66,5 +66,5 @@ class Settings:
                 raise UsageError(f"{name} must be a {'whole ' * (kind is int)}number {span}, not {value!r}")
 
 
-def changed_fields(settings: Settings) -> list[str]:
-    return [field.name for field in fields(settings) if getattr(settings, field.name) != field.default]
+def changed_fields(settings: Settings, usual: Settings) -> list[str]:
+    return [name for name, value in asdict(settings).items() if value != getattr(usual, name)]

@@ -6,12 +6,12 @@ from functools import cached_property
 from ratta._base.work import log
 from ratta._classifier.choices import Choices
 from ratta._classifier.classifier import Classifier
-from ratta._classifier.setup import Named, NamedSetup
 from ratta._inputs.files.folders import PathInput
-from ratta._methods.examples import Examples
+from ratta._model.examples import Examples
 from ratta._project.images import labelled
 from ratta._project.project import Project
 from ratta._project.status import index_notes
+from ratta._setup.setup import Named, NamedSetup, Setup
 
 
 class ProjectSetup(NamedSetup):
@@ -26,7 +26,7 @@ class ProjectSetup(NamedSetup):
     @cached_property
     def examples(self) -> Examples:
         state = self._state
-        images = self._project.images()
+        images = self.view
         for note in index_notes(state, images):
             log.info("%s", note)
         rows, outputs = labelled(images, state.taught, state.outputs)
@@ -40,7 +40,12 @@ class ProjectSetup(NamedSetup):
         yield self._project.path
         yield from super().input_files()
 
+    def refreshed(self) -> Setup | None:
+        """Take in the project's new labels and classes too."""
+        if self._project.ledger.state().revision != self._state.revision:
+            return ProjectSetup(self._project)
+        return super().refreshed()
 
-class ProjectClassifier(Classifier):
-    def __init__(self, project: Project, choices: Choices) -> None:
-        self._start(ProjectSetup(project), None, choices, None)
+
+def ProjectClassifier(project: Project, choices: Choices) -> Classifier:  # SHIM
+    return Classifier(ProjectSetup(project), **vars(choices))

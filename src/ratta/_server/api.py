@@ -38,7 +38,7 @@ def routes(service: Service, batcher: Batcher, metrics: Metrics) -> APIRouter:
     async def classify(request: Request) -> Json:
         """A prediction with evidence for each image, in order. An unreadable one gets an `error`."""
         names, images = zip(*await bodies.read_uploads(request), strict=True)
-        outcomes = await batcher.run(images, lambda snapshot, _, query: snapshot.predict(query))
+        outcomes = await batcher.run(images, lambda served, _, query: served.predict(query))
         predictions = list(map(named, names, outcomes))
         if all(prediction.error for prediction in predictions):
             raise UsageError(f"{names[0] or 'the body'}: {predictions[0].error}")
@@ -48,7 +48,7 @@ def routes(service: Service, batcher: Batcher, metrics: Metrics) -> APIRouter:
     async def zero_shot(request: Request) -> list[Score]:
         """The Hugging Face protocol: the candidate labels with scores that sum to 1, best first."""
         body = await bodies.read_zero_shot(request)
-        labels = body.parameters.labels or service.snapshot.predictor.classes
+        labels = body.parameters.labels or service.snapshot.classifier.classes
         template = body.parameters.hypothesis_template
         service.snapshot.labels.check(labels, template)
         (scores,) = await batcher.run(

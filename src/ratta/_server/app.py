@@ -1,5 +1,6 @@
 """Putting the server together, and running it."""
 
+import os
 import threading
 from collections.abc import Callable
 
@@ -82,5 +83,15 @@ def serve(
         run(build_app(service, access, capacity), listener, host, lambda url: log.info("Serving at %s", url))
         stopped.set()
         if reload_seconds:
-            # Python should not shut down under a thread that is inside LanceDB.
-            follower.join(_LAST_RELOAD_SECONDS)
+            _finish(follower)
+
+
+def _finish(follower: threading.Thread) -> None:
+    """Wait for a reload that is under way, or else leave without Python's own shutdown.
+
+    LanceDB stops its runtime in an exit handler, which can deadlock with a thread that is still inside it.
+    Nothing is lost by leaving at once, since the server writes only caches, and those atomically.
+    """
+    follower.join(_LAST_RELOAD_SECONDS)
+    if follower.is_alive():
+        os._exit(0)

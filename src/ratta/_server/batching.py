@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 from starlette.exceptions import HTTPException
 
 from ratta._base.errors import ImageError
-from ratta._methods.native import NativeQuery
 from ratta._server.errors import busy
 from ratta._server.metrics import Metrics
-from ratta._server.service import Service, Snapshot
+from ratta._server.service import Served, Service
+from ratta._setup.queries import Encoded
 
 Result = TypeVar("Result")
 # Within a turn, decoding overlaps inference. Between turns it cannot.
@@ -22,7 +22,7 @@ _BATCHES_PER_TURN = 4
 
 class _Job(NamedTuple):
     image: bytes
-    finish: Callable[[Snapshot, bytes, NativeQuery], Any]
+    finish: Callable[[Served, bytes, Encoded], Any]
     future: Future
 
 
@@ -37,7 +37,7 @@ class Batcher:
         threading.Thread(target=self._work, daemon=True).start()
 
     async def run(
-        self, images: Sequence[bytes], finish: Callable[[Snapshot, bytes, NativeQuery], Result]
+        self, images: Sequence[bytes], finish: Callable[[Served, bytes, Encoded], Result]
     ) -> list[Result | ImageError]:
         """`finish` turns an image's embeddings into its answer, on the model's thread."""
         if len(images) > self._capacity:
@@ -62,17 +62,15 @@ class Batcher:
 
     def _take_turn(self) -> None:
         jobs = [self._jobs.get()]
-        snapshot = self._service.snapshot
-        while len(jobs) < _BATCHES_PER_TURN * snapshot.batch_size and not self._jobs.empty():
+        served = self._service.snapshot
+        while len(jobs) < _BATCHES_PER_TURN * served.batch_size and not self._jobs.empty():
             jobs.append(self._jobs.get())
         self._metrics.batches.observe(len(jobs))
         try:
-            for job, outcome in zip(jobs, snapshot.encode([job.image for job in jobs]), strict=True):
+            for job, outcome in zip(jobs, served.encode([job.image for job in jobs]), strict=True):
                 try:
                     result = (
-                        job.finish(snapshot, job.image, outcome)
-                        if isinstance(outcome, NativeQuery)
-                        else outcome
+                        job.finish(served, job.image, outcome) if isinstance(outcome, Encoded) else outcome
                     )
                     job.future.set_result(result)
                 except Exception as error:  # One request's trouble is not another's.

@@ -33,10 +33,10 @@ def routes(service: Service, batcher: Batcher) -> APIRouter:
 
     @router.get("/page/state")
     async def state() -> Json:
-        snapshot = service.snapshot
-        facts = {name: printable(value) for name, value in snapshot.facts.items()}
-        notes = list(map(printable, snapshot.predictor.notes))
-        return Json({"version": snapshot.version, "facts": facts, "notes": notes})
+        served = service.snapshot
+        facts = {name: printable(value) for name, value in served.classifier.facts().items()}
+        notes = list(map(printable, served.classifier.notes))
+        return Json({"version": served.version, "facts": facts, "notes": notes})
 
     @router.post("/page/card")
     async def card(request: Request) -> Json:
@@ -50,25 +50,25 @@ def routes(service: Service, batcher: Batcher) -> APIRouter:
         )
         found, photo = (outcome, None) if isinstance(outcome, ImageError) else outcome
         prediction = named(name or "image", found)
-        snapshot = service.snapshot
-        thumbnails = await run_in_threadpool(snapshot.setup.thumbnails, cited([prediction]))
+        served = service.snapshot
+        thumbnails = await run_in_threadpool(served.setup.thumbnails, cited([prediction]))
         markup = render(
-            "cards.html", cards=[(prediction, photo)], thumbnails=thumbnails, said=snapshot.predictor.notes
+            "cards.html", cards=[(prediction, photo)], thumbnails=thumbnails, said=served.classifier.notes
         )
         answer = prediction.error or read(prediction).heading
         return Json({"markup": markup, "answer": printable(answer), "is_read": not prediction.error})
 
     @router.get("/page/classes")
     def classes(start: Annotated[int, Query(ge=0)] = 0) -> Json:
-        snapshot = service.snapshot
+        served = service.snapshot
         end = start + _CLASSES_AT_ONCE
-        every = snapshot.coverage or []
+        every = served.coverage or []
         ids = (image.id for each in every[start:end] for image in each.images)
         markup = render(
             "classes.html",
             classes=every[start:end],
             verdicts=None if start else Counter(each.verdict for each in every),
-            thumbnails=snapshot.setup.thumbnails(ids),
+            thumbnails=served.setup.thumbnails(ids),
         )
         return Json({"markup": markup, "following": end if end < len(every) else None})
 

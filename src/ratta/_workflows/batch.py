@@ -12,8 +12,7 @@ from ratta._base.errors import RattaError, UsageError
 from ratta._base.files import check_outputs
 from ratta._base.prediction import Prediction
 from ratta._base.work import counted, log, progress
-from ratta._classifier.predictor import Predictor
-from ratta._classifier.setup import Setup
+from ratta._classifier.classifier import Classifier
 from ratta._classifier.speeds import EXACT
 from ratta._inputs.files.folders import ImageFiles, PathInput
 from ratta._inputs.files.splitting import WHOLE_FILES, Splitter, Splitting
@@ -22,6 +21,7 @@ from ratta._outputs.formats import Layout, format_of, prediction_writer
 from ratta._outputs.reports.evidence import write_report
 from ratta._outputs.sorting import Sorter
 from ratta._outputs.suffixes import PAGES, check_suffix
+from ratta._setup.setup import Setup
 
 
 @dataclass(frozen=True)
@@ -70,27 +70,27 @@ class Batch:
         if outputs.report and not boxes:  # Most of a camera trap's photos have no box.
             limits.REPORT_IMAGES.check(len(self._files), f"a report of {len(self._files):,} images")
 
-    def run(self, predictor: Predictor, speed: str = EXACT) -> int:
-        """Returns how many inputs failed."""
+    def run(self, classifier: Classifier, speed: str = EXACT) -> int:
+        """Return how many inputs failed."""
         outputs = self._outputs
-        rendering = predictor.setup.encoder.identity.preprocessing.rendering
+        rendering = classifier.setup.encoder.identity.preprocessing.rendering
         is_steady = speed == EXACT and not self._gives_parts  # Or the time left could not be told.
         total = 0
         reported: list[Prediction] = []
         failed = 0
         notes = Counter[str]()
-        top_k = outputs.top_k or (1 if self._kind == "table" else predictor.choices.top_k)
-        layout = Layout(predictor.classes, top_k, self._gives_parts)
+        top_k = outputs.top_k or (1 if self._kind == "table" else classifier.choices.top_k)
+        layout = Layout(classifier.classes, top_k, self._gives_parts)
         with (
             prediction_writer(outputs.file, self._kind, layout) as write,
             self._sorter or nullcontext(),
             progress("Classifying", len(self._files) if is_steady else None) as bar,
         ):
-            for prediction in predictor.predict_split(self._files, self._splitter, speed):
+            for prediction in classifier.predict_parts(self._files, self._splitter, speed):
                 if not outputs.file and sys.stdout.isatty():
                     bar.clear()
                 write(prediction)
-                notes.update(prediction.notes[len(predictor.notes) :])
+                notes.update(prediction.notes[len(classifier.notes) :])
                 failed += not self._finish(prediction, rendering)
                 total += 1
                 if outputs.report and len(reported) < limits.REPORT_IMAGES.value:
@@ -106,9 +106,9 @@ class Batch:
             write_report(
                 outputs.report,
                 reported,
-                predictor.setup.thumbnails,
-                predictor.facts(),
-                predictor.notes,
+                classifier.setup.thumbnails,
+                classifier.facts(),
+                classifier.notes,
                 rendering,
             )
             log.info("Wrote the report to %s.", outputs.report)

@@ -8,7 +8,7 @@ import pytest
 from onnx_runs import session
 
 from ratta._core import scoring
-from ratta._core.arrays import UNLABELLED, unit
+from ratta._core.arrays import unit
 from ratta._core.learning.learner import learn
 from ratta._core.learning.survey import Names, survey_archive
 from ratta._core.recipe import Recipe
@@ -48,19 +48,17 @@ def run(head, vectors, *arguments, min_score=0):
     return session(graph).run(None, {"vectors": vectors})
 
 
-def pools(pool, truth):
-    given = np.where(np.arange(len(pool.given)) % 9, UNLABELLED, truth[: len(pool.given)] % pool.classes)
+def pools(pool):
     yield None
     yield pool
     yield replace(pool, boldness=np.array(0.4, np.float32))
-    yield replace(pool, given=given, radius=np.zeros((), np.float32))  # As format 1 has it.
 
 
 @pytest.mark.parametrize(("classes", "size", "seed"), [(1, 60, 0), (2, 30, 0), (5, 300, 1), (20, 400, 2)])
 def test_without_labels(classes, size, seed):
-    archive, truth, vectors = world(classes, size, seed)
+    archive, _, vectors = world(classes, size, seed)
     names = archive.survey.names
-    for pool in pools(archive.survey.pool, truth):
+    for pool in pools(archive.survey.pool):
         scores = scoring.score(pool, vectors, names.weights, Recipe())
         expected = (
             scores.probabilities * scoring.presence(scores.logits.max(1), vectors, names.anything)[:, None]

@@ -1,1 +1,1 @@
-"""The bench: labelled data in, figures out. Labels stay here, and never reach a method."""
+"""This has moved, and goes once its callers have."""

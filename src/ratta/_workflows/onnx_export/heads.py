@@ -3,15 +3,10 @@
 Where the core does only arithmetic it is called itself. The rest is a mirror, which tests hold to it.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ratta import _methods
-from ratta._base.errors import UsageError
-from ratta._base.work import log
-from ratta._classifier.setup import Setup
 from ratta._core import clusters, recipe, scoring
 from ratta._core.arrays import TINY, Array
 from ratta._core.learning import recipe as learning_recipe
@@ -20,11 +15,8 @@ from ratta._core.learning.space import Space
 from ratta._core.learning.survey import Names, Survey
 from ratta._core.pool import Pool
 from ratta._core.recipe import Recipe
-from ratta._inputs.settings import Settings
-from ratta._methods.native import build_method
-from ratta._methods.plus import PoolState, names_of
-from ratta._methods.taught import TaughtState
-from ratta._methods.text_only import template_vectors, text_vectors
+from ratta._setup.methods import RECOMMENDED
+from ratta._setup.setup import Setup
 from ratta._workflows.onnx_export.graph import Traced
 
 NO_LABEL = -1
@@ -37,7 +29,7 @@ class Answers(NamedTuple):
     """[images]: whether that is the answer, if it can be."""
 
     def labels(self, min_score: float) -> Traced:
-        """[images], as `Predictor` gives them."""
+        """[images], as `Classifier` gives them."""
         withheld = self.probabilities.max(1) < min_score
         if self.rejected is not None:
             withheld = withheld | self.rejected
@@ -45,18 +37,18 @@ class Answers(NamedTuple):
 
 
 def linear(vectors: Traced, weights: Array) -> Answers:
-    """`text` and `zero-shot`."""
+    """Mirror `text` and `zero-shot`."""
     return Answers(_softmax(vectors @ weights.T))
 
 
 def untaught(vectors: Traced, names: Names, pool: Pool | None) -> Answers:
-    """`RattaPlus`."""
+    """Mirror a model with no labels."""
     prior, odds = _first_answers(vectors, names, pool)
     return Answers(prior * _expit(odds))
 
 
 def taught(vectors: Traced, survey: Survey, learner: Learner) -> Answers:
-    """`Taught`."""
+    """Mirror a model that has been taught."""
     classes = survey.classes
     prior, odds = _first_answers(vectors, survey.names, survey.pool)
     if classes == 1:
@@ -96,15 +88,10 @@ def _logits(vectors: Traced, text: Traced, pool: Pool) -> Traced:
     evidence = clusters.evidence_for(products, mass, tightness, boldness, settings.rivalry)
     odds = scoring.trust_odds(text, pool.cluster_logits, settings.doubt)
     nats = _trusted(recipe.STRENGTH.at(boldness) * evidence, odds)
-    logits = text + nats
-    if pool.radius:
-        near = recipe.NEAR.at(_lengths(offsets) / pool.radius)
-        familiar = recipe.FAMILIAR.at(clusters.mean_likeness(products, mass).max(1, keepdims=True))
-        within_reach = text + near * familiar * nats
-        logits = within_reach + (logits.max(1, keepdims=True) - within_reach.max(1, keepdims=True))
-    if pool.taught:
-        logits = logits + clusters.example_nats(images, pool.taught, settings.rivalry)
-    return logits
+    near = recipe.NEAR.at(_lengths(offsets) / max(float(pool.radius), TINY))
+    familiar = recipe.FAMILIAR.at(clusters.mean_likeness(products, mass).max(1, keepdims=True))
+    logits = text + near * familiar * nats
+    return logits + ((text + nats).max(1, keepdims=True) - logits.max(1, keepdims=True))
 
 
 def _trusted(nats: Traced, odds: Traced) -> Traced:
@@ -157,20 +144,13 @@ def _expit(odds: Traced) -> Traced:
 
 
 def answers(vectors: Traced, setup: Setup, method: str) -> Answers:
-    """Build the method as `classify` does, and return its head."""
-    task = setup.task(Settings())
-    built = build_method(_methods.maker(method), task)
-    if len(task.examples) and task.pile.searchable and not built.takes_examples:
-        raise UsageError("only the method ratta-plus uses examples")
-    for note in task.notes:
-        log.info("%s", note)
-    if method != "ratta-plus":
-        return linear(
-            vectors, task.logit_scale * (text_vectors if method == "text" else template_vectors)(task)
-        )
-    states = task.states.prepared.values()
-    (pool,) = (state.pool for state in states if isinstance(state, PoolState))
-    for state in states:
-        if isinstance(state, TaughtState):
-            return taught(vectors, replace(state.survey, pool=pool), state.learner)
-    return untaught(vectors, names_of(task), pool)
+    """Fit the model as `classify` does, and return its head."""
+    setup.check_examples(method)
+    texts = setup.texts()
+    model = setup.model(method, texts)
+    setup.report(texts.notes)
+    if method != RECOMMENDED:
+        return linear(vectors, model.prior.names.weights)
+    if model.taught:
+        return taught(vectors, model.taught.survey, model.taught.learner)
+    return untaught(vectors, model.prior.names, model.prior.pool)
