@@ -1,93 +1,260 @@
+"""The back ends give the model's own vectors, and `auto` takes the fastest of those that do."""
+
 import os
 import subprocess
 import sys
-from contextlib import nullcontext
+import threading
+import time
 
 import numpy as np
 import pytest
 import tiny
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
-from ratta import Classifier, Index, UsageError
-from ratta._encoders.encoder import Encoder
-from ratta._encoders.graphs import openvino_graphs
+from ratta import Classifier, Index, RattaError, UsageError
+from ratta._encoders.devices import hardware
+from ratta._encoders.graphs import backends, converting, graph_encoder, rewriting
 from ratta._encoders.loading import load_encoder
 from ratta._encoders.models.torch_encoder import TorchEncoder
 from ratta._encoders.runtime import Runtime
 from ratta._encoders.views.device_crops import crops
 from ratta._encoders.views.kinds import Views, real_view
 
-IMAGES = [tiny.picture(colour, at, (90, 70)) for at, colour in enumerate(tiny.COLOURS)]
+IMAGES = [tiny.picture(colour, at, (32, 32)) for at, colour in enumerate(tiny.COLOURS)]
 TEXTS = ["red", "a photo of the blue thing", "a thing " * 80, "green", "which is blue"]
 
 
-def least_cosine(ours, reference, views=Views()):  # noqa: B008
-    images = (ours.embed_images(IMAGES, views) * reference.embed_images(IMAGES, views)).sum(-1)
-    texts = (ours.text_batch(TEXTS)[0] * reference.text_batch(TEXTS)[0]).sum(-1)
-    return float(min(images.min(), texts.min()))
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.delenv("RATTA_BACKEND", raising=False)
+    monkeypatch.setenv("RATTA_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
 
 
-@pytest.mark.parametrize("family", ["clip", "siglip", "naflex"])
-@pytest.mark.parametrize("backend", ["auto", "openvino-int8", "openvino-fp32"])
-def test_openvino_agrees_with_torch(tmp_path, family, backend):
-    folder = tiny.save_model(tmp_path, family)
-    ours, reference = (load_encoder(folder, Runtime("cpu", each)) for each in (backend, "torch"))
-    assert least_cosine(ours, reference, Views("crops" if family == "clip" else "pooled", 3)) > 0.995
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """Models of two layers by family, whose biases are not zero, as a trained model's are not."""
+    import safetensors.torch
+
+    folders = {}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(tiny.TOWER, "num_hidden_layers", 2)
+        for family in ("clip", "siglip", "naflex"):
+            folders[family] = tiny.save_model(tmp_path_factory.mktemp(family), family)
+            file = folders[family] / "model.safetensors"
+            weights = safetensors.torch.load(file.read_bytes())
+            for name in filter(lambda name: name.endswith(".bias"), sorted(weights)):
+                weights[name] = torch.randn_like(weights[name]) / 10
+            safetensors.torch.save_file(weights, file, {"format": "pt"})
+    return folders
+
+
+def on_cpu(model, backend="auto"):
+    return load_encoder(model, Runtime("cpu", backend))
+
+
+def graphs(cache):
+    """The back ends that have a graph in the cache."""
+    return sorted("-".join(seal.parent.name.split("-")[-2:]) for seal in cache.glob("graphs/*/seal.txt"))
+
+
+@pytest.mark.parametrize(
+    ("family", "backend"),
+    [
+        *((family, f"onnx-{kind}") for family in ("clip", "siglip", "naflex") for kind in ("fp32", "int8")),
+        ("naflex", "openvino-fp32"),
+        ("siglip", "openvino-int8"),
+        ("clip", "openvino-int8"),
+    ],
+)
+def test_a_graph_agrees_with_torch(trained, family, backend, monkeypatch):
+    monkeypatch.setattr(graph_encoder, "_FEWEST_TEXTS_FOR_A_GRAPH", 1)
+    views = Views("crops" if family == "clip" else "pooled", 3)
+
+    def results(encoder):
+        texts, cut = encoder.embed_texts(TEXTS, keep=False)
+        assert cut == 1
+        features = encoder.feature_batch(IMAGES).features
+        return encoder.embed_images(IMAGES, views), features, encoder.patch_tokens(IMAGES), texts
+
+    ours = on_cpu(trained[family], backend)
+    errors = [
+        np.linalg.norm(found - expected) / np.linalg.norm(expected)
+        for found, expected in zip(results(ours), results(on_cpu(trained[family], "torch")), strict=True)
+    ]
+    assert max(errors) < 1e-4 if backend.endswith("fp32") else 1e-4 < max(errors) < 0.03
     assert np.array_equal(ours.embed_images(IMAGES)[1], ours.embed_images(IMAGES[1:2])[0])
 
 
-@pytest.mark.parametrize("width", [64, 48])
-def test_a_large_int8_weight_coarsens_only_its_group(width, tmp_path):
-    layer = torch.nn.Linear(width, width, bias=False)
-    layer.weight.data.fill_(0.01)[:, 0] = 100
-    inputs = np.eye(width, dtype=np.float32)[-1:]
-    graph = openvino_graphs.Graph(tmp_path / "graph", lambda: nullcontext(layer), inputs, "int8")
-    # 48 does not divide into groups, so its whole row shares the large weight's scale.
-    assert graph(inputs)[0] == pytest.approx(0.01 if width == 64 else 0, abs=1e-4)
+@given(st.integers(1, 9), st.integers(0, 999))
+def test_no_pair_of_int8_weights_overflows_sixteen_bits(inputs, seed):
+    weights = np.random.default_rng(seed).standard_t(3, (inputs, 50)).astype(np.float32)
+    weights[:, 0] = 0
+    steps, scales = rewriting.int8_weights(weights)
+    assert (np.abs(steps * scales - weights) <= 0.5001 * scales).all()
+    padded = np.pad(steps.astype(int), [(0, inputs % 2), (0, 0)]).reshape(-1, 2, 50)
+    assert 255 * max(padded.clip(min=0).sum(1).max(), -padded.clip(max=0).sum(1).min()) < 2**15
 
 
-def test_conversion_happens_once_and_again_after_damage(siglip, tmp_path, monkeypatch):
-    monkeypatch.setenv("RATTA_CACHE_DIR", str(tmp_path))
-    expected = load_encoder(siglip, Runtime("cpu")).embed_images(IMAGES)
-    next(tmp_path.glob("openvino/*/model.bin")).write_bytes(b"cut short")
-    assert np.array_equal(load_encoder(siglip, Runtime("cpu")).embed_images(IMAGES), expected)
-    monkeypatch.setattr(openvino_graphs, "_convert", None)
-    assert np.array_equal(load_encoder(siglip, Runtime("cpu")).embed_images(IMAGES), expected)
+@pytest.fixture
+def timed(monkeypatch):
+    """Makes the back ends take the given seconds, and all others one second."""
+    monkeypatch.setattr(converting, "_FEWEST_WEIGHTS_TIMED", 0)
+
+    def set_times(seconds):
+        monkeypatch.setattr(converting, "_seconds", lambda runner, _: seconds.get(runner.backend, 1))
+
+    return set_times
 
 
-def run_python(code, *arguments, **environment):
-    without_ci = {name: value for name, value in os.environ.items() if name != "CI"}
-    return subprocess.check_output(
-        [sys.executable, "-c", code, *map(str, arguments)], env=without_ci | environment, text=True
+def test_the_fastest_back_end_is_remembered_for_the_processor(siglip, cache, timed, monkeypatch):
+    timed({"openvino-int8": 0.5})
+    assert on_cpu(siglip).precision == "int8"
+    assert graphs(cache) == ["openvino-int8"]
+    timed({"onnx-int8": 0.98})  # Too small a gain for a narrower type.
+    assert on_cpu(siglip).precision == "int8"
+    monkeypatch.setattr(hardware, "CPU_INFO", cache / "cpuinfo")
+    hardware.CPU_INFO.write_text("model name : Another\n")
+    assert on_cpu(siglip).precision == "fp32"
+    assert graphs(cache) == ["onnx-fp32", "openvino-int8"]
+
+
+def test_the_race_measures_what_each_back_end_takes():
+    def working(seconds):
+        def run(_):
+            end = time.process_time() + seconds
+            while time.process_time() < end:
+                pass
+
+        return run
+
+    seconds = converting._race(
+        [backends.Runner("slow", working(0.02)), backends.Runner("quick", working(0))], None
+    )
+    assert seconds["quick"] < seconds["slow"]
+
+
+@pytest.mark.parametrize(("steps", "expected"), [(127, "onnx-int8"), (1, "onnx-fp32")])
+def test_int8_is_taken_only_where_it_keeps_the_vectors(trained, cache, timed, monkeypatch, steps, expected):
+    monkeypatch.setattr(rewriting, "_WEIGHT_STEPS", steps)
+    timed({"onnx-int8": 0.5})
+    on_cpu(trained["siglip"], "onnx").embed_images(IMAGES)
+    assert graphs(cache) == [expected]
+
+
+def test_a_damaged_or_half_written_graph_is_made_again(siglip, cache, monkeypatch):
+    def flip_a_bit(path):
+        content = bytearray(path.read_bytes())
+        content[len(content) // 2] ^= 64
+        path.write_bytes(content)
+
+    expected = on_cpu(siglip).embed_images(IMAGES)
+    (folder,) = cache.glob("graphs/*/")
+    sound = {path: path.read_bytes() for path in folder.iterdir()}
+    (choice,) = cache.glob("backends/*")
+    for damage in (
+        lambda: flip_a_bit(folder / "graph.weights"),
+        lambda: (folder / "graph.onnx").write_bytes(b"cut short"),
+        (folder / "seal.txt").unlink,
+        lambda: flip_a_bit(choice),
+    ):
+        damage()
+        assert np.array_equal(on_cpu(siglip).embed_images(IMAGES), expected)
+        assert {path: path.read_bytes() for path in folder.iterdir()} == sound
+    monkeypatch.setattr(converting, "Conversion", lambda _: pytest.fail("it was converted again"))
+    assert np.array_equal(on_cpu(siglip).embed_images(IMAGES), expected)
+
+
+def test_of_two_that_start_at_once_one_converts(siglip, monkeypatch):
+    """The lock is on a file, so it treats threads as it does processes."""
+    exports, results = [], []
+    export = converting.exported
+    monkeypatch.setattr(converting, "exported", lambda *given: exports.append(1) or export(*given))
+    encoders = [on_cpu(siglip, "onnx-int8") for _ in range(2)]
+    # Python 3.11 locks a cached property for all instances, so the threads go round it.
+    open_vision = graph_encoder.GraphEncoder._vision.func
+    threads = [
+        threading.Thread(target=lambda each=each: results.append(open_vision(each))) for each in encoders
+    ]
+    for step in (threading.Thread.start, threading.Thread.join):
+        list(map(step, threads))
+    assert (len(exports), [runner.backend for runner in results]) == (1, ["onnx-int8"] * 2)
+
+
+def test_a_cache_that_cannot_be_written_costs_time_alone(siglip, cache):
+    cache.write_text("a file")
+    assert on_cpu(siglip, "onnx-fp32").embed_images(IMAGES) == pytest.approx(
+        on_cpu(siglip, "torch").embed_images(IMAGES), abs=1e-5
     )
 
 
-def test_openvino_telemetry_never_runs(siglip, pile, tmp_path):
-    """A stand-in for the telemetry package, which sends nothing, shows whether anything loads it."""
-    (tmp_path / "openvino_telemetry.py").write_text("print('TELEMETRY')\nraise ImportError")
-    search_path = os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])
-    own = {"PYTHONPATH": search_path, "RATTA_CACHE_DIR": str(tmp_path / "cache")}
-    assert "TELEMETRY" in run_python("import openvino", **own)
-    code = "import ratta, sys; _, m, i = sys.argv; ratta.Classifier('a,b', model=m, device='cpu').predict(i)"
-    assert run_python(code, siglip, pile[0], **own) == ""
-    assert len(list(tmp_path.glob("cache/openvino/*"))) == 2
+def test_a_tower_that_cannot_be_converted_runs_in_torch(siglip, monkeypatch, caplog):
+    def refuse(*_, **__):
+        raise RuntimeError("no such operator")
+
+    monkeypatch.setattr(torch.onnx, "export", refuse)
+    expected = on_cpu(siglip, "torch").embed_images(IMAGES)
+    assert on_cpu(siglip).embed_images(IMAGES) == pytest.approx(expected, abs=1e-5)
+    assert "Running in torch" in caplog.text
+    with pytest.raises(RattaError, match=r"no such operator.*--backend torch"):
+        on_cpu(siglip, "onnx").embed_images(IMAGES)
 
 
-def test_an_index_works_with_another_back_end_and_saves_encoding(
-    siglip, pile, class_file, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("RATTA_CACHE_DIR", str(tmp_path / "cache"))
-    Index.open(tmp_path / "index", create=True, model=siglip, backend="torch").add(pile)
-    assert Index.open(tmp_path / "index", backend="openvino").search(image=pile[4])[0].score > 0.995
-    monkeypatch.setattr(Encoder, "embed_images", None)
-    assert Classifier(class_file, tmp_path / "index", backend="openvino").predict(pile[4]).label
+WATCHED = """
+import os, sys, numpy
+from ratta._encoders.loading import load_encoder
+from ratta._encoders.runtime import Runtime
+from PIL import Image
+
+def watch(event, details):
+    is_onnxruntime = event == "import" and details[0].startswith("onnxruntime")
+    if event.startswith("socket.") or is_onnxruntime and os.environ.get("ORT_DISABLE_TELEMETRY") != "1":
+        print("REPORTING", event, flush=True)
+        os._exit(0)
+
+sys.addaudithook(watch)
+"""
+
+
+def test_no_runtime_starts_with_its_telemetry(siglip, tmp_path):
+    """The script stops before ONNX Runtime loads unsilenced, and OpenVINO's reporter is a mute stand-in."""
+    (tmp_path / "openvino_telemetry.py").write_text("print('REPORTING')\nraise ImportError")
+    (tmp_path / "home").mkdir()
+    environment = {name: os.environ[name] for name in os.environ.keys() - {"CI", "ORT_DISABLE_TELEMETRY"}}
+    environment["PYTHONPATH"] = os.pathsep.join([str(tmp_path), *filter(None, sys.path)])
+    environment["HOME"] = str(tmp_path / "home")
+
+    def printed(code):
+        return subprocess.check_output([sys.executable, "-c", WATCHED + code], env=environment, text=True)
+
+    assert printed("import openvino, onnxruntime").split().count("REPORTING") >= 2
+    names = ("onnx-int8", "openvino-fp32")
+    for backend in names:
+        on_cpu(siglip, backend).embed_images(IMAGES)
+    run = f"load_encoder({str(siglip)!r}, Runtime('cpu', name)).embed_images([Image.new('RGB', (9, 9))])"
+    assert printed(f"for name in {names}: print({run}.shape)") == "(1, 1, 32)\n" * 2
+    assert not list((tmp_path / "home").iterdir())  # Each would keep an identifier there.
+
+
+def test_vectors_of_different_back_ends_mix_in_one_index(siglip, pile, tmp_path):
+    Index.open(tmp_path / "index", create=True, model=siglip, backend="torch").add(pile[:6])
+    narrow = Index.open(tmp_path / "index", backend="onnx-int8")
+    narrow.add(pile[6:12])
+    assert len(narrow) == 12
+    assert narrow.search(image=tiny.picture("green", 4))[0].score > 0.995
 
 
 def test_the_gpu_path_on_the_cpu_device(model, monkeypatch):
-    ours, reference = (load_encoder(model, Runtime("cpu", "torch")) for _ in range(2))
+    ours, reference = (on_cpu(model, "torch") for _ in range(2))
     ours.precision = "fp16"
     monkeypatch.setattr(TorchEncoder, "crops_on_device", property(lambda self: self is ours))
-    assert 0.999 < least_cosine(ours, reference, Views("crops", 30)) < 1
+    images = [tiny.picture(size=(90, 70))]
+    found, expected = (each.embed_images(images, Views("crops", 30)) for each in (ours, reference))
+    assert 0.999 < (found * expected).sum(-1).min() < 1
+    found, expected = (each.feature_batch(IMAGES).features for each in (ours, reference))
+    assert found == pytest.approx(expected, abs=0.02)
 
 
 @pytest.mark.parametrize("size", [(300, 200), (20, 9), (1, 1)])
@@ -95,19 +262,25 @@ def test_crops_on_the_device_are_those_of_pillow(siglip, size):
     def pixels(image):
         return torch.tensor(np.asarray(image)).permute(2, 0, 1) / 127.5 - 1
 
-    preprocessing = load_encoder(siglip, Runtime()).identity.preprocessing
+    preprocessing = on_cpu(siglip).identity.preprocessing
     image = tiny.picture(size=size)
     views = Views("crops", 30, seed=3)
     expected = torch.stack([pixels(real_view(image, preprocessing, views, at)) for at in range(1, 31)])
     assert (crops(pixels(image), 32, views) - expected).abs().max() < 0.01
 
 
-def test_whether_openvino_is_installed(monkeypatch):
-    assert openvino_graphs.is_installed()
+def test_a_missing_runtime_is_passed_over_or_named(siglip, monkeypatch):
     monkeypatch.setitem(sys.modules, "openvino", None)
-    assert not openvino_graphs.is_installed()
+    assert backends.candidates("auto") == ["onnx-int8", "onnx-fp32"]
+    with pytest.raises(UsageError, match=r'pip install "ratta\[openvino\]"'):
+        on_cpu(siglip, "openvino-bf16")
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert isinstance(on_cpu(siglip), TorchEncoder)
 
 
-def test_an_unknown_back_end(siglip):
-    with pytest.raises(UsageError, match="unknown back end 'onnx'"):
-        Classifier("a,b", model=siglip, backend="onnx")
+def test_an_unknown_back_end(siglip, monkeypatch):
+    with pytest.raises(UsageError, match="unknown back end 'tensorrt'"):
+        Classifier("a,b", model=siglip, backend="tensorrt")
+    monkeypatch.setenv("RATTA_BACKEND", "quick")
+    with pytest.raises(UsageError, match="unknown back end 'quick'"):
+        on_cpu(siglip)

@@ -6,9 +6,7 @@ import tiny
 import torch
 
 from ratta import RattaError, UsageError
-from ratta._encoders.devices import hardware
 from ratta._encoders.devices.choosing import choose_device
-from ratta._encoders.graphs import openvino_graphs
 from ratta._encoders.loading import load_encoder
 from ratta._encoders.runtime import Runtime
 
@@ -52,14 +50,3 @@ def test_a_batch_shrinks_until_it_fits(siglip, monkeypatch, room):
     else:
         with pytest.raises(RattaError, match=r"out of memory.*--device cpu"):
             encoder.embed_images(images)
-
-
-@pytest.mark.parametrize(
-    ("features", "precision"),
-    [(["avx_vnni", "avx_ne_convert"], "int8"), (["avx512_vnni", "avx512_bf16"], "bf16"), (["avx2"], "fp32")],
-)
-def test_bf16_is_taken_only_where_the_processor_multiplies_in_it(monkeypatch, tmp_path, features, precision):
-    monkeypatch.setattr(hardware, "CPU_INFO", tmp_path / "cpuinfo")
-    hardware.CPU_INFO.write_text(f"flags : fpu {' '.join(features)}\n")
-    monkeypatch.setattr(openvino_graphs.openvino().Core, "get_property", lambda *_: ["FP32", "BF16"])
-    assert openvino_graphs.best_precision() == precision

@@ -66,7 +66,7 @@ def test_a_damaged_cache_warns_once_and_starts_again(siglip, photos, tmp_path, m
 
 @pytest.mark.parametrize("kind", ["crops", "augmix", "pooled"])
 def test_views_start_plain_and_ignore_the_batch(siglip, kind):
-    encoder = load_encoder(siglip, Runtime(backend="openvino-fp32"))
+    encoder = load_encoder(siglip, Runtime(backend="onnx-fp32"))
     images = [tiny.picture("red"), tiny.picture("blue", 1)]
     both = encoder.embed_images(images, Views(kind, 5))
     assert np.allclose(both[:, 0], encoder.embed_images(images)[:, 0], atol=1e-5)

@@ -52,7 +52,7 @@ def test_a_record_with_the_sampled_fingerprint_alone_still_opens(folder, clip):
         load_recorded(older, TORCH, "the index", clip)
 
 
-@pytest.mark.parametrize("backend", ["torch", "openvino-fp32"])
+@pytest.mark.parametrize("backend", ["torch", "onnx-fp32"])
 def test_the_cache_and_the_graph_notice_a_changed_config(folder, photos, backend):
     def embedded():
         return load_encoder(folder, Runtime("cpu", backend)).embed_cached([Picture(photos[0])])

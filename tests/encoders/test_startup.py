@@ -4,10 +4,8 @@ import json
 import shutil
 import subprocess
 import sys
-from contextlib import nullcontext
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 import tiny
 import torch
@@ -16,7 +14,6 @@ from ratta import Classifier, Index, Project
 from ratta._base.cache_folder import cache_folder
 from ratta._encoders.devices import choosing as devices
 from ratta._encoders.devices import hardware
-from ratta._encoders.graphs.openvino_graphs import Graph
 from ratta._encoders.loading import load_encoder
 from ratta._encoders.runtime import Runtime
 from ratta._index.store import Store
@@ -88,24 +85,6 @@ def test_damaged_facts_are_found_out_again(siglip, cache):
         assert json.loads(file.read_bytes()) == sound
 
 
-def test_a_graph_with_other_weights_or_inputs_is_converted_again(tmp_path):
-    layer = torch.nn.Linear(4, 4)
-    inputs = np.eye(4, dtype=np.float32)
-    conversions = []
-
-    def run(rows):
-        graph = Graph(
-            tmp_path / "g", lambda: conversions.append(1) or nullcontext(layer), inputs[:rows], "fp32"
-        )
-        assert graph(inputs)[0] == pytest.approx(layer(torch.eye(4)).detach().numpy(), abs=1e-6)
-        return len(conversions)
-
-    assert (run(1), run(1), run(3)) == (1, 1, 2)
-    weights = tmp_path / "g/model.bin"
-    weights.write_bytes(bytes(weights.stat().st_size))
-    assert (run(3), run(3)) == (3, 3)
-
-
 def test_the_copy_of_an_index_follows_it(index, class_file, photos, tmp_path, monkeypatch):
     def evidence():
         return Classifier(class_file, own).predict(photos[1]).evidence
@@ -154,20 +133,12 @@ def test_torch_is_asked_for_a_gpu_wherever_there_may_be_one(
     assert hardware.may_have_gpu() == expected
 
 
-def test_without_cpuinfo_torch_is_asked_once(cache, monkeypatch):
-    monkeypatch.setattr(hardware, "CPU_INFO", cache / "none")
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx_vnni": True, "amx_bf16": False})
-    assert hardware.narrow_arithmetic() == {"avx_vnni"}
-    monkeypatch.setattr(torch.cpu, "get_capabilities", None)
-    assert hardware.narrow_arithmetic() == {"avx_vnni"}
-
-
 @pytest.mark.parametrize(
-    ("asked", "torch_has", "torch_gets", "openvino_gets"),
+    ("asked", "torch_has", "torch_gets", "graphs_get"),
     [(None, 64, [4], 4), (None, 6, [], 4), ("2", 64, [], 2), ("16,1", 64, [], 4)],
 )
 def test_threads_follow_the_quota_unless_somebody_chose(
-    asked, torch_has, torch_gets, openvino_gets, monkeypatch
+    asked, torch_has, torch_gets, graphs_get, monkeypatch
 ):
     for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS"):
         monkeypatch.delenv(name, raising=False)
@@ -181,7 +152,7 @@ def test_threads_follow_the_quota_unless_somebody_chose(
     monkeypatch.setattr(torch, "get_num_threads", lambda: torch_has)
     monkeypatch.setattr(torch, "set_num_threads", given.append)
     devices.limit_threads.__wrapped__()
-    assert (given, hardware.model_threads()) == (torch_gets, openvino_gets)
+    assert (given, hardware.model_threads()) == (torch_gets, graphs_get)
 
 
 def test_a_users_method_may_answer_in_bf16_with_gradients(index, photos):

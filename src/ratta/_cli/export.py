@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from ratta._base.extras import require
 from ratta._base.work import counted
 from ratta._cli import calls, options
 
@@ -29,8 +28,6 @@ def export(
     backend: options.Backend = "auto",
 ) -> None:
     """Write one ONNX file, from pixels to probabilities, that runs without ratta."""
-    require("onnx", "exporting to ONNX", "onnx")
-
     from ratta._outputs.suffixes import check_suffix
 
     check_suffix(output, [".onnx"])

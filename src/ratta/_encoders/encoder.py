@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from ratta._core.arrays import Array
 from ratta._encoders.cache import EmbeddingCache, Entry
 from ratta._encoders.devices.hardware import CPU, model_threads
 from ratta._encoders.identity import ModelIdentity, Preprocessing
+from ratta._encoders.runtime import TORCH
 from ratta._encoders.views.kinds import Views, plain_view, real_view
 from ratta._inputs.images.pictures import Picture
 
@@ -41,7 +42,7 @@ class Encoder(ABC):
     identity: ModelIdentity
     device: str = CPU
     """The device, as torch names it."""
-    backend: str = "torch"
+    backend: str = TORCH
     """The back end that was asked for, or torch where no other can run."""
     logit_scale: float
     logit_bias: float | None
@@ -95,9 +96,10 @@ class Encoder(ABC):
         distinct = list(dict.fromkeys(texts))
         known = self.cache.get("text", distinct)
         missing = [text for text in distinct if text not in known]
+        text_batch = self._text_batcher(len(missing))
         with progress("Encoding texts", len(missing), "text") as bar:
             for batch in batched(missing, _TEXTS_PER_IMAGE * self.batch_size):
-                vectors, cut = self.text_batch(batch)
+                vectors, cut = text_batch(batch)
                 fresh = {text: Entry(vectors[at, None], cut[at]) for at, text in enumerate(batch)}
                 if keep:
                     self.cache.put("text", fresh)
@@ -157,6 +159,10 @@ class Encoder(ABC):
             self.cache.put(cache_kind(PLAIN), {key: Entry(pair[0]) for key, pair in fresh.items()})
             self.cache.put(_FEATURES, {key: Entry(pair[1]) for key, pair in fresh.items()})
         return Embedded(*map(np.stack, zip(*(found[at] for at in range(len(pictures))), strict=True)))
+
+    def _text_batcher(self, count: int) -> Callable[[Sequence[str]], tuple[Array, list[bool]]]:
+        """Return the quickest way to do `text_batch` for `count` texts in all."""
+        return self.text_batch
 
     def _plain_batches(self, images: Sequence[Image.Image]) -> Iterator[list[Image.Image]]:
         return batched((plain_view(image, self.identity.preprocessing) for image in images), self.batch_size)

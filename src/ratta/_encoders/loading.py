@@ -7,12 +7,12 @@ from pathlib import Path
 from ratta._base.errors import UsageError
 from ratta._encoders.devices.hardware import CPU, may_have_gpu
 from ratta._encoders.encoder import Encoder
-from ratta._encoders.graphs.openvino_graphs import best_precision, is_installed
-from ratta._encoders.graphs.openvino_models import OpenVinoEncoder
+from ratta._encoders.graphs.backends import candidates
+from ratta._encoders.graphs.graph_encoder import GraphEncoder
 from ratta._encoders.identity import ModelIdentity
 from ratta._encoders.models import hub
 from ratta._encoders.models.checkpoint import Checkpoint
-from ratta._encoders.runtime import AUTO, Runtime
+from ratta._encoders.runtime import AUTO, TORCH, Runtime
 
 _LOCAL_OPEN_CLIP = f"{hub.OPEN_CLIP}local-dir:"
 
@@ -54,8 +54,8 @@ def _load(name: str, runtime: Runtime, revision: str | None) -> Encoder:
     else:
         folder, revision = hub.locate(name, revision)
         checkpoint = Checkpoint(name if revision else str(folder.resolve()), folder, revision)
-        if device == CPU and backend != "torch" and is_installed():
-            return OpenVinoEncoder(checkpoint, backend.partition("-")[2] or best_precision())
+        if device == CPU and candidates(backend):
+            return GraphEncoder(checkpoint, backend)
         from ratta._encoders.models.transformers_models import TransformersEncoder
 
         encoder = TransformersEncoder(checkpoint, device)
@@ -65,13 +65,14 @@ def _load(name: str, runtime: Runtime, revision: str | None) -> Encoder:
 
 
 def _device_for(model: str, device: str, backend: str) -> str:
-    if not backend.startswith("openvino"):
+    if backend in (AUTO, TORCH):
         return _chosen(device)
     if device not in (AUTO, CPU) or model.startswith(hub.OPEN_CLIP):
-        raise UsageError("the OpenVINO back end runs transformers models, on the CPU")
-    if not is_installed():
+        raise UsageError(f"the back end {backend} runs transformers models, on the CPU")
+    if not candidates(backend):
+        package = '"ratta[openvino]"' if backend.startswith("openvino") else "onnxruntime"
         raise UsageError(
-            "OpenVINO is not installed, and may have no build for this system; use --backend torch"
+            f"the back end {backend} is not installed: run pip install {package}, or leave it out"
         )
     return CPU
 

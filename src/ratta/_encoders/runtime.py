@@ -7,7 +7,18 @@ from ratta._base.errors import UsageError
 from ratta._inputs.images.rendering import AUTOMATIC, Rendering
 
 AUTO = "auto"
-BACKENDS = (AUTO, "torch", "openvino", "openvino-bf16", "openvino-int8", "openvino-fp32")
+TORCH = "torch"
+BACKENDS = (
+    AUTO,
+    TORCH,
+    "onnx",
+    "onnx-int8",
+    "onnx-fp32",
+    "openvino",
+    "openvino-bf16",
+    "openvino-int8",
+    "openvino-fp32",
+)
 
 
 @dataclass(frozen=True)

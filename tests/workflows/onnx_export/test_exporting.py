@@ -178,12 +178,8 @@ def test_what_cannot_be_exported_is_refused(ratta, siglip, class_file, tmp_path,
 
     assert "ratta cannot be exported" in refusal(*OLD_FILE, "--method", "ratta")
     assert "was built with" in refusal(*OLD_FILE[:2], "--model", siglip)
-    odd = with_vision_config(siglip, tmp_path / "odd", hidden_act="relu")
-    assert "activation relu" in refusal("--classes", class_file, "--model", odd)
     monkeypatch.setattr("ratta._workflows.onnx_export.graph.MOST_BYTES", 20_000)
     assert "smaller model" in refusal(*OLD_FILE)
-    monkeypatch.setitem(sys.modules, "onnx", None)
-    assert 'pip install "ratta[onnx]"' in refusal(*OLD_FILE)
 
 
 def test_an_open_clip_model_is_refused(ratta, tmp_path, monkeypatch):

@@ -1,6 +1,5 @@
 """What this machine has, found without torch, which takes seconds to import."""
 
-import hashlib
 import os
 import platform
 import re
@@ -10,18 +9,17 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ratta._base.cores import usable_cores
-from ratta._encoders.remembered import remembered
 
 CPU = "cpu"
 CPU_INFO = Path("/proc/cpuinfo")
 # What Linux has with a driver of NVIDIA's (on a PC, and on a Jetson), of AMD's, and under WSL.
 _DRIVER_FILES = ("/dev/nvidia*", "/proc/driver/nvidia", "/dev/nv*gpu*", "/dev/kfd", "/dev/dxg")
 _GPU_LIBRARIES = ("*torch_cuda*", "*torch_hip*")
-_NARROW_ARITHMETIC = ("amx_bf16", "avx512_bf16", "avx512_vnni", "avx_vnni")
+_MODEL_OR_INSTRUCTIONS = re.compile(r"^(?:model name|flags|Features|CPU part)\s*:.*", re.MULTILINE)
 
 
 def may_have_gpu() -> bool:
-    """False only where torch would surely find none. Once torch is loaded, asking it costs nothing."""
+    """Return False only where torch would surely find none. Once torch is loaded, asking it costs nothing."""
     if "torch" in sys.modules or sys.platform == "darwin":
         return True
     if sys.platform == "linux" and not any(any(Path("/").glob(name[1:])) for name in _DRIVER_FILES):
@@ -39,23 +37,15 @@ def _torch_is_for_cpu_only() -> bool:
     return is_whole and not any(any(libraries.glob(name)) for name in _GPU_LIBRARIES)
 
 
-def narrow_arithmetic() -> set[str]:
-    """Those of the processor's instruction sets that multiply in bf16 or int8, as Linux names them."""
+def processor() -> list[str]:
+    """Return what tells this kind of processor from others. Only Linux gives more than the machine's name."""
     with suppress(OSError):
-        return set(_NARROW_ARITHMETIC).intersection(CPU_INFO.read_text().split())
-    # A cache folder may be shared between machines.
-    machine = hashlib.sha256(repr(tuple(platform.uname())).encode()).hexdigest()
-    return {*remembered(f"processors/{machine}", _ask_torch)["instructions"]}
-
-
-def _ask_torch() -> dict[str, list[str]]:
-    import torch
-
-    found = torch.cpu.get_capabilities()
-    return {"instructions": [name for name in _NARROW_ARITHMETIC if found.get(name)]}
+        if lines := _MODEL_OR_INSTRUCTIONS.findall(CPU_INFO.read_text()):
+            return sorted(set(lines))
+    return [platform.node(), platform.machine()]
 
 
 def model_threads() -> int:
-    """The cores that the process may use, or fewer if OMP_NUM_THREADS says so."""
+    """Count the cores that the process may use, or fewer if OMP_NUM_THREADS says so."""
     asked = re.match(r"[1-9][0-9]*", os.environ.get("OMP_NUM_THREADS", ""))
     return min(usable_cores(), int(asked[0])) if asked else usable_cores()

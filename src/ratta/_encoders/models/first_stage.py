@@ -1,81 +1,69 @@
 """The small model behind `--speed`: DINOv2-small on few pixels, at about a sixth of SigLIP's cost."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
-from ratta._base.cache_folder import cache_folder
 from ratta._base.errors import RattaError, UsageError, first_line
 from ratta._base.work import log
 from ratta._core.arrays import Array
 from ratta._encoders.cache import EmbeddingCache
 from ratta._encoders.encoder import pixels_of
-from ratta._encoders.graphs.openvino_graphs import Graph, is_installed, release
+from ratta._encoders.graphs.backends import Runner, Tower
+from ratta._encoders.graphs.opening import open_tower
+from ratta._encoders.graphs.samples import sample_pixels
 from ratta._encoders.identity import ModelIdentity, Preprocessing, whole_digest
 from ratta._encoders.views.kinds import plain_view
 from ratta._inputs.images.rendering import Rendering
 
 if TYPE_CHECKING:
-    from torch import nn
+    from ratta._encoders.graphs.modules import TowerModule
 
 MODEL = "facebook/dinov2-small"
 FOLDER_VARIABLE = "RATTA_FIRST_STAGE"
 SIDE = 140
-"""Pixels: ten patches each way."""
+"""The side in pixels, which gives ten patches each way."""
 WEIGHTS = np.array([0.15, 0.15, 0.1, 0.15, 0.45], np.float32)
-"""Of its outputs: the mean patch after each quarter of the layers, for texture, and then the class token."""
+"""The weights of its outputs: the mean patch after each quarter of the layers, and then the class token."""
 BATCH = 32
 _FILES = ("config.json", "model.safetensors")
 _MEAN = (0.485, 0.456, 0.406)
 _STD = (0.229, 0.224, 0.225)
-_IMAGES_A_REQUEST = 4
+_IMAGES_A_RUN = 2
 
 
 class FirstStage:
-    def __init__(self, rendering: Rendering, precision: str, in_torch: bool) -> None:
-        """`precision` is the full model's."""
+    def __init__(self, rendering: Rendering, backend: str, in_torch: bool | None = None) -> None:
+        """`backend` is the full model's `Encoder.backend`."""
         self._folder = _locate()
-        self._precision = "bf16" if precision == "bf16" else "fp32"
-        self._in_torch = in_torch or not is_installed()
+        self._backend = backend if in_torch is None else "torch" if in_torch else "auto"
         self._preprocessing = Preprocessing(SIDE, None, Image.Resampling.BICUBIC, _MEAN, _STD, rendering)
         self._key = whole_digest(self._folder / name for name in _FILES)
         # An entry of the cache is one vector of any width, so the outputs are stored end to end.
-        self.cache = EmbeddingCache(
-            ModelIdentity(MODEL, None, self._key, 1, self._preprocessing), self._precision
-        )
+        self.cache = EmbeddingCache(ModelIdentity(MODEL, None, self._key, 1, self._preprocessing), backend)
 
     def view(self, image: Image.Image) -> Image.Image:
         return plain_view(image, self._preprocessing)
 
     def embed(self, views: Sequence[Image.Image]) -> Array:
-        """[images, outputs, width]."""
-        return self._run(pixels_of(views, self._preprocessing))
+        """Return the features [images, outputs, width]."""
+        return self._runner.run(pixels_of(views, self._preprocessing))[0]
 
     @cached_property
-    def _run(self) -> Callable[[Array], Array]:
-        if self._in_torch:
-            from ratta._encoders.models.first_stage_tower import FirstStageTower
+    def _runner(self) -> Runner:
+        samples = partial(sample_pixels, self._preprocessing)
+        tower = Tower("the first stage", f"{self._key}-first-stage", self._module, samples, _IMAGES_A_RUN)
+        return open_tower(tower, self._backend)
 
-            return FirstStageTower(self._folder, SIDE).on_arrays
-        folder = cache_folder() / "openvino" / f"{self._key}-{release()}-vision-first-stage"
-        example = np.zeros((_IMAGES_A_REQUEST, 3, SIDE, SIDE), np.float32)
-        graph = Graph(folder, self._converting, example, self._precision)
-        return lambda pixels: graph(pixels)[0]
+    def _module(self) -> "TowerModule":
+        from ratta._encoders.models.first_stage_tower import first_stage_module
 
-    @contextmanager
-    def _converting(self) -> Iterator["nn.Module"]:
-        from ratta._encoders.models.first_stage_tower import FirstStageTower
-        from ratta._encoders.models.transformers_models import hushed
-
-        log.info("Converting the first stage for this processor. This happens once.")
-        with hushed():
-            yield FirstStageTower(self._folder, SIDE)
+        return first_stage_module(self._folder, SIDE)
 
 
 def _locate() -> Path:

@@ -1,9 +1,9 @@
 """CLIP, SigLIP and SigLIP2 through transformers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from torch.nn.functional import layer_norm, normalize
 
 from ratta._core.arrays import Array
 from ratta._encoders.encoder import Embedded, feature_layers
+from ratta._encoders.graphs.modules import TowerModule
 from ratta._encoders.identity import ModelIdentity, Preprocessing
 from ratta._encoders.models.checkpoint import Checkpoint, Facts, explaining
 from ratta._encoders.models.open_clip_models import torchvision_fault
@@ -91,25 +92,31 @@ class Towers:
         features = torch.stack([patches.mean(2), patches.std(2)], 2)
         return VisionOutputs(result.pooler_output, features, patches, result.last_hidden_state)
 
-    @contextmanager
-    def traceable(self, tower: Literal["vision", "text"]) -> Iterator[nn.Module]:
-        """`see` or `read` as a module."""
-        with hushed():
-            yield (
-                _Module(self.vision, self.see_layers) if tower == "vision" else _Module(self.text, self.read)
-            )
+    def vision_module(self) -> TowerModule:
+        heads = self.config.vision_config.num_attention_heads
+        return TowerModule(self.vision, self.see_layers, VisionOutputs._fields, heads)
 
-    def _vision_inputs(self, pixels: Tensor) -> dict[str, Tensor]:
+    def text_module(self) -> TowerModule:
+        """Return SigLIP's text tower after its table of tokens, which is large and takes no work."""
+        tower = self.text.text_model
+
+        def run(token_vectors: Tensor) -> list[Tensor]:
+            tokens = tower.encoder(tower.embeddings(inputs_embeds=token_vectors)).last_hidden_state
+            return [tower.head(tower.final_layer_norm(tokens[:, -1]))]
+
+        return TowerModule(tower, run, ["embeddings"], self.config.text_config.num_attention_heads)
+
+    def _vision_inputs(self, pixels: Tensor) -> dict[str, Tensor | None]:
         if self.config.model_type != "siglip2":
             return {"pixel_values": pixels}
         # The NaFlex models take a row of patches, of any shape. ratta gives them a square one.
         side = self.config.vision_config.patch_size
-        patches = pixels.unfold(2, side, side).unfold(3, side, side).permute(0, 2, 3, 4, 5, 1)
-        images, down, across = patches.shape[:3]
+        grid = int(pixels.shape[2]) // side
+        patches = pixels.reshape(-1, pixels.shape[1], grid, side, grid, side).permute(0, 2, 4, 3, 5, 1)
         return {
-            "pixel_values": patches.reshape(images, down * across, -1),
-            "pixel_attention_mask": pixels.new_ones((images, down * across), dtype=torch.long),
-            "spatial_shapes": torch.tensor([[down, across]] * images),
+            "pixel_values": patches.flatten(3).flatten(1, 2),
+            "pixel_attention_mask": None,
+            "spatial_shapes": torch.tensor([[grid, grid]], device=pixels.device).expand(pixels.shape[0], 2),
         }
 
     def _load(self, kind: str) -> Any:
@@ -143,17 +150,6 @@ def _without(whole: Any, tower: str) -> Any:
     return type(whole.__name__, (whole,), {"__init__": lay_out, "__module__": whole.__module__})
 
 
-class _Module(nn.Module):
-    def __init__(self, model: nn.Module, run: Callable[[Tensor], Any]) -> None:
-        super().__init__()
-        self.model = model  # A tracer needs the weights to belong to the module.
-        self.run = run
-
-    def forward(self, inputs: Tensor) -> Any:
-        outputs = self.run(inputs)
-        return tuple(outputs) if isinstance(outputs, tuple) else outputs
-
-
 class TransformersEncoder(TorchEncoder):
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
         super().__init__(device)
@@ -167,14 +163,13 @@ class TransformersEncoder(TorchEncoder):
     def token_embedding(self) -> nn.Module:
         return self.towers.text.text_model.embeddings.token_embedding
 
-    def tokenize(self, texts: Sequence[str], padded: bool = False) -> tuple[Tensor, list[bool]]:
-        """With `padded`, every text takes all the positions that the model has."""
+    def tokenize(self, texts: Sequence[str]) -> tuple[Tensor, list[bool]]:
         # SigLIP was trained on lower case, and is read at its last position, so it needs all its padding.
         lowered = [text.lower() for text in texts]
         length = self.towers.config.text_config.max_position_embeddings
         tokens = self.towers.tokenizer(
             lowered,
-            padding="max_length" if self.logit_bias is not None or padded else "longest",
+            padding="max_length" if self.logit_bias is not None else "longest",
             padding_side="right",
             truncation=True,
             max_length=length,
@@ -182,6 +177,11 @@ class TransformersEncoder(TorchEncoder):
         )["input_ids"]
         longer = self.towers.tokenizer(lowered, truncation=True, max_length=length + 1)["input_ids"]
         return tokens, [len(ids) > length for ids in longer]
+
+    def token_vectors(self, texts: Sequence[str]) -> tuple[Array, list[bool]]:
+        """Return the input [texts, positions, width] of `text_module`, and whether each text was cut."""
+        tokens, cut = self.tokenize(texts)
+        return self.token_embedding(tokens).numpy(), cut
 
     def text_tower(self, tokens: Tensor) -> Tensor:
         return self.towers.read(tokens)

@@ -14,11 +14,12 @@ from ratta._base.version import VERSION
 from ratta._classifier.choices import Choices
 from ratta._classifier.setup import Setup
 from ratta._encoders.devices.hardware import CPU
+from ratta._encoders.graphs.network import exported
 from ratta._encoders.identity import ModelIdentity, Preprocessing
 from ratta._encoders.models import hub
 from ratta._encoders.models.checkpoint import Checkpoint
 from ratta._encoders.models.transformers_models import Towers
-from ratta._workflows.onnx_export import heads, resizing, tower
+from ratta._workflows.onnx_export import heads, resizing
 from ratta._workflows.onnx_export.graph import Graph, Traced
 
 _METHODS = ("ratta-plus", "text", "zero-shot")
@@ -64,7 +65,9 @@ def _vectors(graph: Graph, folder: Path, identity: ModelIdentity) -> Traced:
     pixels = resizing.normalised(resizing.resized(images, preprocessing), preprocessing)
     pixels = graph.named("pixels", pixels, [_BATCH, _CHANNELS, size, size])
     towers = Towers(Checkpoint(identity.name, folder, identity.revision), CPU)
-    return heads.unit(tower.embedded(pixels, towers.vision, size))
+    network = exported(towers.vision_module(), (_CHANNELS, size, size))
+    (embeddings,) = graph.include(network.giving(["embeddings"]), pixels)
+    return heads.unit(embeddings)
 
 
 def _metadata(setup: Setup, method: str, choices: Choices) -> dict[str, str]:

@@ -10,13 +10,10 @@ from numpy.typing import DTypeLike
 from onnx import helper, numpy_helper
 
 from ratta._base.errors import UsageError
+from ratta._encoders.graphs.network import INPUT, IR_VERSION, OPSET, Network
 
-OPSET = 17
-"""The first with LayerNormalization."""
-_IR_VERSION = 8
-"""The first with that opset. A runtime refuses a newer one than it knows."""
 MOST_BYTES = 2 * 10**9
-"""Of weights. Protocol buffers end at 2 GiB, and the rest is room for the nodes and the metadata."""
+"""The most bytes of weights. Protocol buffers end at 2 GiB, and the nodes and the metadata need room."""
 
 Traced: TypeAlias = Any
 """A `Value`. It can stand in for an array in any function that does only arithmetic."""
@@ -112,7 +109,7 @@ class Graph:
         self._model = helper.make_model(
             helper.make_graph([], "classifier", [], []),
             opset_imports=[helper.make_opsetid("", OPSET)],
-            ir_version=_IR_VERSION,
+            ir_version=IR_VERSION,
         )
         self._scopes = [self._model.graph]
         self._numbers = count()
@@ -160,6 +157,18 @@ class Graph:
         names = [[value.name for value in values] for values in (inputs, results)]
         self._scopes[-1].node.append(helper.make_node(kind, names[0], names[1], **attributes))
         return results
+
+    def include(self, network: Network, source: Value) -> list[Traced]:
+        """Add an exported tower that takes `source`, and return its outputs. None of its names is kept."""
+        names = {name: self.constant(array, array.dtype).name for name, array in network.weights.items()}
+        names |= {INPUT: source.name, "": ""}
+        for node in network.nodes:
+            names |= {name: self._fresh(source.dtype).name for name in node.output}
+            inputs, outputs = ([names[name] for name in some] for some in (node.input, node.output))
+            self._scopes[-1].node.add(
+                op_type=node.op_type, input=inputs, output=outputs, attribute=node.attribute
+            )
+        return [Value(self, names[name], source.dtype) for name in network.outputs]
 
     def either(self, condition: Value, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Traced:
         """Only the branch that is chosen runs."""

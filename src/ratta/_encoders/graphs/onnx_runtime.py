@@ -1,0 +1,55 @@
+"""Running a tower's graph in ONNX Runtime, with one single-threaded run on each core."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ratta._core.arrays import Array
+
+if TYPE_CHECKING:
+    from ratta._encoders.graphs.network import Network
+
+PACKAGE = "onnxruntime"
+_FILE = "graph.onnx"
+_FATAL_ONLY = 4  # An error is raised too, and no user can act on a warning.
+
+
+@cache
+def onnxruntime() -> Any:
+    # It reports its use to Microsoft unless this is set before it starts, and it has no other early switch.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+def save(
+    network: "Network",
+    folder: Path,
+    precision: str,
+    rows: int,
+    mean_inputs: Callable[[], Mapping[str, Array]],
+) -> None:
+    from ratta._encoders.graphs.rewriting import fused, quantised
+
+    network = fused(network)
+    (quantised(network, mean_inputs()) if precision == "int8" else network).save(folder / _FILE)
+
+
+class Session:
+    def __init__(self, folder: Path, precision: str, rows: int, threads: int) -> None:
+        options = onnxruntime().SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = _FATAL_ONLY
+        options.add_free_dimension_override_by_name("batch", rows)
+        self._session = onnxruntime().InferenceSession(folder / _FILE, options, ["CPUExecutionProvider"])
+        self._threads = threads
+
+    def run(self, blocks: Sequence[Array]) -> list[list[Array]]:
+        """Return the outputs for each block of `rows` inputs."""
+        with ThreadPoolExecutor(self._threads) as pool:
+            return list(pool.map(lambda block: self._session.run(None, {"input": block}), blocks))
