@@ -8,7 +8,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from ratta._inputs.classes.folder_names import NO_LABEL
-from ratta._ledger.changes import Change, class_changes, first_of_chain, now, read_undos, undone_changes
+from ratta._ledger.changes import Change, class_changes, first_of_chain, read_undos, undone_changes
 from ratta._ledger.state import (
     CLEAR,
     LABEL,
@@ -76,11 +76,6 @@ def add_classes(connection: Connection, change: Change, classes: Iterable[Projec
         "VALUES (:change, :id, :name, :prompt, :texts, :removed, :merged_into, :parent)",
         ({**each._asdict(), "change": change.id, "texts": json.dumps(each.descriptions)} for each in classes),
     )
-
-
-def add_draws(connection: Connection, image_ids: Iterable[str]) -> None:
-    rows = [(image_id, now()) for image_id in image_ids]
-    connection.executemany("INSERT OR IGNORE INTO draws (image, time) VALUES (?, ?)", rows)
 
 
 def unused_class_id(connection: Connection) -> int:

@@ -133,13 +133,6 @@ class Ledger:
             rows = [_row(state, each, CLEAR) for each in samples if _is_marked(state, each)]
             return _store(connection, who, "cleared", rows, key=key)
 
-    def draw(self, choose: Callable[[State], list[Sample]]) -> list[Sample]:
-        """Remember some images as drawn. They are chosen under the lock, so none is taught in between."""
-        with self.writing() as (connection, state):
-            samples = choose(state)
-            history.add_draws(connection, (each.id for each in samples))
-            return samples
-
     def undo(self, change_id: int | None = None, who: str | None = None, *, key: str | None = None) -> Change:
         """Take back a change, by default the latest that stands. To take back an undo is to redo."""
         with self.writing() as (connection, state):

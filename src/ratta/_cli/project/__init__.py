@@ -51,7 +51,9 @@ def new(
     print(printable(f"Made {file}, for {contents}."))
 
 
+app.command()(progress.goal)
 app.command("next")(progress.next_images)
+app.command()(progress.release)
 app.command()(progress.status)
 app.command()(exporting.export)
 
