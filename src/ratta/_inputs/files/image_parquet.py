@@ -29,7 +29,7 @@ def image_bytes(cell: dict | bytes | None) -> bytes | None:
 
 
 def label_names(schema: pa.Schema) -> dict[str, list[str]]:
-    """The class names that the `datasets` package records, by column."""
+    """Return the class names that the `datasets` package records, by column."""
     recorded = json.loads((schema.metadata or {}).get(b"huggingface", b"{}"))
     features = recorded.get("info", {}).get("features", {})
     return {column: kind["names"] for column, kind in features.items() if "names" in kind}

@@ -8,12 +8,13 @@ from braceexpand import braceexpand
 
 from ratta._base.errors import UsageError
 from ratta._base.parts import split_name
+from ratta._inputs.files.zips import file_on_disk
 
 
 def expanded(names: Iterable[str | os.PathLike[str]]) -> Iterator[str]:
-    """The files and folders that are meant. A name that exists is never taken for a pattern."""
+    """Yield the files and folders that are meant. A name that exists is never taken for a pattern."""
     for name in map(os.path.expanduser, names):
-        if os.path.exists(split_name(name)[0]):
+        if os.path.exists(file_on_disk(split_name(name)[0])):
             yield name
             continue
         try:

@@ -21,7 +21,7 @@ def is_url(name: str) -> bool:
 
 
 def shown(name: str) -> str:
-    """Without a password or a signed query, which must be neither stored nor printed."""
+    """Return a URL without its password and query, which must be neither stored nor printed."""
     if not _is_web(name):
         return name
     parts = urlsplit(name)
@@ -38,7 +38,7 @@ def cause(error: Exception, name: str) -> str:
 
 
 def expand(url: str) -> list[str]:
-    """The files under a URL, which may hold `*` or a range such as `{00000..00099}`."""
+    """Return the files under a URL, which may hold `*` or a range such as `{00000..00099}`."""
     import fsspec
     from braceexpand import braceexpand
 

@@ -20,7 +20,7 @@ _TRANSFORMS_HELD = 8
 
 
 def to_srgb(image: Image.Image, side: int | None) -> Decoded:
-    """A new image, reduced by a whole factor to a short side of no less than `side`."""
+    """Return a new image, reduced by a whole factor to a short side of no less than `side`."""
     profile = image.info.get("icc_profile")
     if image.has_transparency_data:
         image = image.convert("RGBA")
@@ -63,6 +63,6 @@ def _by_profile(image: Image.Image, profile: bytes | None) -> Image.Image:
 
 @lru_cache(_TRANSFORMS_HELD)
 def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform:
-    """All the photos of a phone have one profile. LittleCMS lets threads share a transform."""
+    """Build a transform once for all the photos of a phone. LittleCMS lets threads share it."""
     embedded = ImageCms.ImageCmsProfile(io.BytesIO(profile))
     return ImageCms.buildTransform(embedded, ImageCms.createProfile("sRGB"), mode, "RGB")

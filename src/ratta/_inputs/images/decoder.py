@@ -4,8 +4,11 @@ import hashlib
 import io
 import math
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -14,35 +17,41 @@ from PIL import Image, JpegImagePlugin, UnidentifiedImageError
 
 from ratta._base import limits
 from ratta._base.errors import ImageError, RattaError, first_line
+from ratta._inputs.files import zips
 from ratta._inputs.images import deep_colour, jpeg_xl, jpegs, rasters, raw
 from ratta._inputs.images.colours import to_srgb
 from ratta._inputs.images.opening import TooManyPixels, check_pixels, open_image, read_signature
-from ratta._inputs.images.orientation import read_orientation, turned, turned_size
+from ratta._inputs.images.orientation import UPRIGHT, read_orientation, turned, turned_size
 from ratta._inputs.images.pixel_budget import ALL_THE_ROOM, room_for
 from ratta._inputs.images.rasters import Decoded, Raster, render
 from ratta._inputs.images.reducing import WORKING_SIDE, drafted
 from ratta._inputs.images.rendering import AUTOMATIC, Rendering
+from ratta._inputs.images.video import Video, is_video
 
 if TYPE_CHECKING:
-    from tifffile import TiffPage
-
+    from ratta._inputs.images.slides import Slide
+    from ratta._inputs.images.tiff_stacks import Plane
     from ratta._inputs.images.tiffs import Tiff
 
 ImageInput = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
 THUMBNAIL_SIDE = 160
 _THUMBNAIL_QUALITY = 75
-_MORE_PAGES = "Only the first page of a TIFF stack was read; --pages reads them all."
+_PAGES_SAMPLED = 8
+# Shrunk to the model's input, an image this many times as long as wide, and this long, loses its subject.
+_LONG_ASPECT = 4
+_LONG_SIDE = 1000
+_TOO_LONG = "A very long image was shrunk to fit the model, which may lose its subject; --tiles reads it in squares."
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
 def file_id(path: str) -> str:
-    with _open_file(path) as file:
+    with open_file(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def decode(source: ImageInput, rendering: Rendering = AUTOMATIC) -> Image.Image:
-    """An RGB image whose short side is under twice `WORKING_SIDE`."""
+    """Return an RGB image whose short side is under twice `WORKING_SIDE`."""
     return read_image(source, rendering).image
 
 
@@ -53,8 +62,8 @@ def read_image(
     page: int | None = None,
     side: int | None = WORKING_SIDE,
 ) -> Decoded:
-    """Pages count from 1. `side` is the least short side that is needed, or None for the full size."""
-    with _as_image_errors(), ExitStack() as held:
+    """Decode a page, counted from 1. `side` is the least short side needed, or None for the full size."""
+    with as_image_errors(), ExitStack() as held:
         if isinstance(source, Image.Image):
             _check_only_page(page)
             held.enter_context(room_for(math.prod(source.size)))
@@ -67,37 +76,86 @@ def read_image(
             file = held.enter_context(_opened(source))
             held.enter_context(room_for(_pixels_to_decode(file, side)))
             image, notes = _from_file(file, _is_named_raw(source), rendering, page, side)
+        if side and max(image.size) >= max(_LONG_SIDE, _LONG_ASPECT * min(image.size)):
+            notes += (_TOO_LONG,)
         return _noting(to_srgb(image, side), notes)
 
 
 def upright_size(path: str | os.PathLike[str], page: int = 1) -> tuple[int, int]:
-    """The width and height of the page at its full size."""
-    with _as_image_errors(), _opened(path) as file:
+    """Return the width and height of the page at its full size."""
+    with as_image_errors(), _opened(path) as file:
         tiff = _as_tiff(file)
-        if not (_is_raw(file, tiff, _is_named_raw(path)) or jpeg_xl.is_jpeg_xl(read_signature(file))):
+        if not _hides_its_header(file, tiff, path):
             if tiff:
-                return tiff.upright_size(_page_of(tiff, page))
+                return tiff.upright_size(tiff.plane(page))
             _check_only_page(page)
             image = open_image(file)
             return turned_size(image.size, read_orientation(image)[0])
     return read_image(path, page=page, side=None).image.size
 
 
-def page_count(path: str | os.PathLike[str]) -> int:
-    """The full pages of a TIFF stack, and 1 for any other image."""
-    with _as_image_errors(), _opened(path) as file:
+def stored_orientation(path: str) -> int:
+    """Return the EXIF orientation by which the first page is turned. HEIC, RAW and JPEG XL give 1."""
+    if is_video(path):
+        return Video(path).orientation
+    with as_image_errors(), _opened(path) as file:
         tiff = _as_tiff(file)
-        if _is_raw(file, tiff, _is_named_raw(path)) or jpeg_xl.is_jpeg_xl(read_signature(file)):
-            return 1
+        if _hides_its_header(file, tiff, path):
+            return UPRIGHT
+        return tiff.orientation(tiff.plane(1)) if tiff else read_orientation(open_image(file))[0]
+
+
+def page_numbers(path: str | os.PathLike[str], rendering: Rendering = AUTOMATIC) -> list[int]:
+    """Return the numbers of the full pages of a TIFF stack. Any other image has one page."""
+    with as_image_errors(), _opened(path) as file:
+        tiff = _as_tiff(file)
+        if not _hides_its_header(file, tiff, path):
+            if tiff:
+                return tiff.page_numbers(bool(rendering.bands))
+            open_image(file)
+        return [1]
+
+
+def open_slide(path: str, page: int, rendering: Rendering) -> "tuple[Slide, Rendering] | None":
+    """Return a page that is to be read tile by tile, and the rendering for its rasters."""
+    with as_image_errors(), _opened(path) as file:
+        tiff = _as_tiff(file)
+        if tiff is None or _hides_its_header(file, tiff, path) or not tiff.is_slide(tiff.plane(page)):
+            return None
+        # A member of a zip is unpacked once, and not for each tile.
+        source = file.getvalue() if isinstance(file, io.BytesIO) else os.path.abspath(path)
+        return _slide(source, tiff, page, rendering)
+
+
+def deep_rasters(source: str | bytes, rendering: Rendering) -> Iterator[tuple[Raster, Rendering]]:
+    """Yield a few pages of a file, if it has more than 8 bits, each with the rendering for it."""
+    with as_image_errors(), _opened(source) as file:
+        tiff = _as_tiff(file)
+        if _is_raw(file, tiff, _is_named_raw(source)):
+            return
         if tiff:
-            return sum(1 for _ in tiff.pages())
-        open_image(file)
-        return 1
+            numbers = tiff.page_numbers(bool(rendering.bands))
+            for number in numbers[:: math.ceil(len(numbers) / _PAGES_SAMPLED)]:
+                plane = tiff.plane(number)
+                if np.max(plane.page.bitspersample) <= 8 or tiff.is_for_pillow(plane):
+                    continue
+                if tiff.is_slide(plane):
+                    slide, shown = _slide(source, tiff, number, rendering)
+                    yield slide.sample, shown
+                else:
+                    planes, shown = _planes_shown(tiff, number, rendering)
+                    yield tiff.raster(*planes)[0], shown
+        elif jpeg_xl.is_jpeg_xl(read_signature(file)):
+            yield jpeg_xl.read(file), rendering
+        elif deep_colour.loses_low_bytes(image := open_image(file)):
+            yield deep_colour.read(file), rendering
+        elif rasters.is_deep(image):
+            yield rasters.from_image(image), rendering
 
 
 def looks_like_image(path: str) -> bool:
     try:
-        with open(path, "rb") as file:
+        with zips.open_bytes(path) as file:
             signature = read_signature(file)
             if raw.has_raw_signature(signature) or jpeg_xl.is_jpeg_xl(signature):
                 return True
@@ -117,7 +175,7 @@ def thumbnail(image: Image.Image, side: int = THUMBNAIL_SIDE) -> bytes:
 
 
 @contextmanager
-def _as_image_errors() -> Iterator[None]:
+def as_image_errors() -> Iterator[None]:
     try:
         yield
     except RattaError:
@@ -132,7 +190,7 @@ def _as_image_errors() -> Iterator[None]:
 
 def _opened(source: object) -> IO[bytes]:
     if isinstance(source, str | os.PathLike):
-        return _open_file(os.fspath(source))
+        return open_file(os.fspath(source))
     if not isinstance(source, bytes):
         raise ImageError(f"expected a path, bytes, a PIL image or an array, not {type(source).__name__}")
     if not source:
@@ -141,21 +199,32 @@ def _opened(source: object) -> IO[bytes]:
     return io.BytesIO(source)
 
 
-def _open_file(path: str) -> io.BufferedReader:
+def open_file(name: str) -> IO[bytes]:
+    """Open an image's file, or its member of a zip, if it is within the limit on size."""
     try:
-        size = os.stat(path).st_size
-        if not Path(path).is_file():
+        if not stat.S_ISREG(os.stat(zips.file_on_disk(name)).st_mode):
             raise ImageError("not a regular file")
-        if size == 0:
-            raise ImageError("the file is empty")
-        limits.IMAGE_MB.check(size / limits.MEGA, "the file", ImageError)
-        return open(path, "rb")
+        with ExitStack() as held:
+            file = held.enter_context(zips.open_bytes(name))
+            _check_size(file)
+            held.pop_all()
+            return file
     except OSError as error:
         raise ImageError(f"cannot be read ({first_line(error)})") from None
 
 
+def _check_size(file: IO[bytes]) -> None:
+    if not (megabytes := file.seek(0, os.SEEK_END) / limits.MEGA):
+        raise ImageError("the file is empty")
+    if megabytes > limits.IMAGE_MB.value:
+        tiff = _as_tiff(file)
+        limit = limits.SLIDE_MB if tiff and tiff.is_tiled else limits.IMAGE_MB
+        limit.check(megabytes, "the file", ImageError)
+    file.seek(0)
+
+
 def _pixels_to_decode(file: IO[bytes], side: int | None) -> int:
-    """By the header, which does not tell for TIFF, camera RAW and JPEG XL."""
+    """Estimate the pixels by the header, which does not tell for TIFF, camera RAW and JPEG XL."""
     if not read_signature(file).startswith(_TIFF_SIGNATURES):
         with suppress(Exception):  # The decoder will say what is wrong.
             image = open_image(file)
@@ -195,10 +264,23 @@ def _check_only_page(page: int | None) -> None:
         raise ImageError(f"there is no page {page}")
 
 
-def _page_of(tiff: "Tiff", number: int) -> "TiffPage":
-    if (page := tiff.page(number)) is None:
-        raise ImageError(f"there is no page {number}")
-    return page
+def _hides_its_header(file: IO[bytes], tiff: "Tiff | None", source: object) -> bool:
+    """Return whether the file is camera RAW or JPEG XL, of which only decoding tells the size."""
+    return _is_raw(file, tiff, _is_named_raw(source)) or jpeg_xl.is_jpeg_xl(read_signature(file))
+
+
+def _planes_shown(tiff: "Tiff", page: int, rendering: Rendering) -> tuple[list["Plane"], Rendering]:
+    """Return the planes that make a page. Where the bands are planes, choosing those uses them up."""
+    if channels := tiff.channel_planes(page, rendering.bands):
+        return channels, replace(rendering, bands=None)
+    return [tiff.plane(page)], rendering
+
+
+def _slide(source: str | bytes, tiff: "Tiff", page: int, rendering: Rendering) -> "tuple[Slide, Rendering]":
+    from ratta._inputs.images.slides import Slide
+
+    planes, rendering = _planes_shown(tiff, page, rendering)
+    return Slide(planes, partial(open, source, "rb") if isinstance(source, str) else partial(io.BytesIO, source)), rendering
 
 
 def _noting(decoded: Decoded, earlier: tuple[str, ...]) -> Decoded:
@@ -216,18 +298,24 @@ def _from_file(
         _check_only_page(page)
         return _rendered(raw.read(file, side), rendering)
     if tiff:
-        notes = (_MORE_PAGES,) if page is None and tiff.has_more_pages() else ()
-        return _noting(_from_tiff(file, tiff, _page_of(tiff, 1 if page is None else page), rendering), notes)
+        notes = tiff.notes_on_the_rest(bool(rendering.bands)) if page is None else ()
+        planes, rendering = _planes_shown(tiff, 1 if page is None else page, rendering)
+        return _noting(_from_tiff(file, tiff, planes, rendering), notes)
     _check_only_page(page)
     if jpeg_xl.is_jpeg_xl(read_signature(file)):
         return render(jpeg_xl.read(file), rendering)
     return _from_pillows_file(file, rendering, side)
 
 
-def _from_tiff(file: IO[bytes], tiff: "Tiff", page: "TiffPage", rendering: Rendering) -> Decoded:
-    if tiff.is_for_pillow(page):
-        return _from_image(open_image(file, page.index), rendering)
-    return _from_raster(*tiff.raster(page), rendering)
+def _from_tiff(file: IO[bytes], tiff: "Tiff", planes: list["Plane"], rendering: Rendering) -> Decoded:
+    try:
+        if len(planes) == 1 and tiff.is_for_pillow(planes[0]):
+            return _from_image(open_image(file, planes[0].page.index), rendering)
+        return _from_raster(*tiff.raster(*planes), rendering)
+    except TooManyPixels as error:
+        if tiff.is_slide(planes[0]):
+            raise TooManyPixels(f"{error}, or read it with --tiles") from None
+        raise
 
 
 def _from_pillows_file(file: IO[bytes], rendering: Rendering, side: int | None) -> Decoded:
@@ -245,11 +333,11 @@ def _from_pillows_file(file: IO[bytes], rendering: Rendering, side: int | None) 
 
 
 def _from_callers_image(image: Image.Image, rendering: Rendering) -> Decoded:
-    """While Pillow has not loaded it, the bits that it would drop are still in its file."""
+    """Read a PIL image. While it is not loaded, the bits that Pillow would drop are still in its file."""
     file = getattr(image, "fp", None)
     if file and deep_colour.loses_low_bytes(image):
         if tiff := _as_tiff(file):
-            return _from_tiff(file, tiff, tiff.frame(image.tell()), rendering)
+            return _from_tiff(file, tiff, [tiff.frame(image.tell())], rendering)
         if image.tell() == 0:
             return _from_pillows_file(file, rendering, None)
     return _from_image(image, rendering)

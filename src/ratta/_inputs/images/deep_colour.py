@@ -2,13 +2,12 @@
 
 import sys
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import IO
 
 import numpy as np
 from PIL import Image, ImageFile
 
-from ratta._inputs.images.opening import open_image
+from ratta._inputs.images.opening import open_image, require_decoder
 from ratta._inputs.images.rasters import Raster, with_metadata
 
 _NATIVE_ORDER = "L" if sys.byteorder == "little" else "B"
@@ -23,21 +22,22 @@ _HEADER_BYTES = 2**20
 
 
 def loses_low_bytes(image: Image.Image) -> bool:
-    """False once Pillow has loaded the image, since nothing tells of them then."""
+    """Return whether Pillow would drop bits. Once it has loaded the image, nothing tells of them."""
     if not (isinstance(image, ImageFile.ImageFile) and image.tile and image.mode in ("RGB", "RGBA")):
         return False
     tile = image.tile[0]
     if image.format == "JPEG2000" and image.fp:
-        return _jpeg_2000_depth(image.fp) == 16 and bool(find_spec("imagecodecs"))
+        return _jpeg_2000_depth(image.fp) == 16
     if image.format == "PPM":
         return (tile.codec_name, tile.args) == _DEEP_PPM
     return image.format in ("PNG", "TIFF") and ";16" in _raw_mode(image)
 
 
 def read(file: IO[bytes], frame: int = 0) -> Raster:
-    """All the bits of an image that `loses_low_bytes`."""
+    """Return all the bits of an image that `loses_low_bytes`."""
     image = open_image(file, frame)
     if image.format == "JPEG2000":
+        require_decoder("codecs", "a colour JPEG 2000 of 16 bits", "imagecodecs")
         import imagecodecs
 
         file.seek(0)
@@ -52,7 +52,7 @@ def read(file: IO[bytes], frame: int = 0) -> Raster:
 
 
 def _from_both_bytes(image: ImageFile.ImageFile, twin: ImageFile.ImageFile) -> Raster:
-    """Told that the bytes lie in the other order, Pillow keeps the low ones."""
+    """Decode twice. Told that the bytes lie in the other order, Pillow keeps the low ones."""
     raw_mode = _raw_mode(image)
     stem = raw_mode[:-1].replace("a", "A")  # Dividing by alpha would mix the bytes up.
     order = raw_mode[-1].replace("N", _NATIVE_ORDER)

@@ -26,7 +26,7 @@ def is_jpeg_xl(signature: bytes) -> bool:
 
 
 def read(file: IO[bytes]) -> Raster:
-    """The first frame, upright."""
+    """Return the first frame, upright."""
     size = stored_size(file)
     check_pixels(size)
     require_decoder("codecs", "a JPEG XL image", "imagecodecs")
@@ -40,7 +40,7 @@ def read(file: IO[bytes]) -> Raster:
 
 
 def stored_size(file: IO[bytes]) -> tuple[int, int]:
-    """The SizeHeader of ISO/IEC 18181-1, whose fields start at the lowest bit."""
+    """Read the SizeHeader of ISO/IEC 18181-1, whose fields start at the lowest bit."""
     _seek_size(file)
     bits = int.from_bytes(file.read(_SIZE_BYTES), "little")
 

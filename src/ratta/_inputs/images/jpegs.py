@@ -20,7 +20,7 @@ _FINAL_SCAN = rb"\xff\xda\x00\x08\x01%b.[\x01-\x3f]\x3f[\x00\x10]"
 
 
 def with_its_end(file: IO[bytes]) -> io.BytesIO:
-    """The file with an end marker, if little else is missing."""
+    """Return the file with an end marker, if little else is missing."""
     file.seek(0)
     content = file.read() + _END_MARKER
     image = open_image(io.BytesIO(content))
@@ -36,7 +36,7 @@ def with_its_end(file: IO[bytes]) -> io.BytesIO:
 
 
 def _missing_rows(image: JpegImagePlugin.JpegImageFile) -> float:
-    """As a share of all rows."""
+    """Return the share of the rows that have no data."""
     image.draft("L", (1, 1))
     values = np.atleast_3d(np.asarray(image)).astype(int)
     # CMYK is stored inverted, which moves the blank by one.

@@ -9,11 +9,11 @@ import struct
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from types import FunctionType
+from threading import Lock
 from typing import IO, Any
 
 import pi_heif
-from PIL import Image, ImageFile, UnidentifiedImageError
+from PIL import Image, ImageFile, TiffImagePlugin, UnidentifiedImageError
 
 from ratta._base import extras, limits
 from ratta._base.errors import ImageError, RattaError
@@ -28,7 +28,10 @@ _LONGEST_SEGMENT = 2**16
 _BANDS_A_PIXEL = 4
 # How a reader says that a file is of some other format.
 _NOT_THIS_FORMAT = (SyntaxError, IndexError, TypeError, struct.error)
-_PILLOWS_GUARD = "_decompression_bomb_check"
+_OVER_PILLOWS_LIMIT = (Image.DecompressionBombError, Image.DecompressionBombWarning)
+_changing_pillows_limit = Lock()
+
+_Reader = Callable[..., ImageFile.ImageFile]
 
 
 class TooManyPixels(ImageError):
@@ -50,11 +53,18 @@ def read_signature(file: IO[bytes]) -> bytes:
 
 
 def require_decoder(extra: str, subject: str, module: str) -> None:
-    """Only this image fails, so that a run goes on."""
+    """Fail this one image if an extra is missing, so that a run goes on."""
     try:
         extras.require(extra, subject, module)
     except RattaError as error:
         raise ImageError(str(error)) from None
+
+
+def check_pixels(size: tuple[int, int], bands: int = 1, subject: str = "the image") -> None:
+    width, height = size
+    weight = max(1, bands / _BANDS_A_PIXEL)
+    subject = f"{subject}, at {width} x {height}{f' with {bands} bands' if weight > 1 else ''},"
+    limits.MEGAPIXELS.check(width * height * weight / limits.MEGA, subject, TooManyPixels)
 
 
 def _identify(file: IO[bytes]) -> ImageFile.ImageFile:
@@ -64,8 +74,7 @@ def _identify(file: IO[bytes]) -> ImageFile.ImageFile:
         with suppress(*_NOT_THIS_FORMAT):
             verdict = accepts(signature)
             if verdict and not isinstance(verdict, str):  # A text says why this build cannot read it.
-                file.seek(0)
-                return read(file, "")
+                return _read_header(read, file)
     if signature.startswith(_JPEG):
         # Pillow looks for the resolution in the EXIF data, and damage there makes it disown the file.
         file.seek(0)
@@ -77,47 +86,38 @@ def _identify(file: IO[bytes]) -> ImageFile.ImageFile:
     raise UnidentifiedImageError
 
 
-def check_pixels(size: tuple[int, int], bands: int = 1) -> None:
-    width, height = size
-    weight = max(1, bands / _BANDS_A_PIXEL)
-    subject = f"the image, at {width} x {height}{f' with {bands} bands' if weight > 1 else ''},"
-    limits.MEGAPIXELS.check(width * height * weight / limits.MEGA, subject, TooManyPixels)
+def _read_header(read: _Reader, file: IO[bytes]) -> ImageFile.ImageFile:
+    """Read a header. Those of GIF and WebP ask Pillow's limit, so if it refuses, ratta's stands in."""
+    file.seek(0)
+    with suppress(*_OVER_PILLOWS_LIMIT):
+        return read(file, "")
+    file.seek(0)
+    with _changing_pillows_limit:
+        hosts_limit = Image.MAX_IMAGE_PIXELS
+        Image.MAX_IMAGE_PIXELS = limits.MEGAPIXELS.value * limits.MEGA  # type: ignore[assignment]
+        try:
+            return read(file, "")
+        except _OVER_PILLOWS_LIMIT:
+            raise TooManyPixels(f"the image is {limits.MEGAPIXELS.refusal()}") from None
+        finally:
+            Image.MAX_IMAGE_PIXELS = hosts_limit
 
 
 @cache
-def _reader(name: str) -> tuple[Callable[..., ImageFile.ImageFile], Any]:
-    """What opens a format, and what knows it by its first bytes."""
+def _reader(name: str) -> tuple[_Reader, Any]:
+    """Return what opens a format, and what knows it by its first bytes."""
     if name == "HEIF":
         return pi_heif.HeifImageFile, pi_heif.is_supported
     Image.preinit()
     if name not in Image.OPEN:
         Image.init()
     read, accepts = Image.OPEN[name]
-    return _under_own_limit(read) if isinstance(read, type) else read, accepts
+    return _TiffImageFile if name == "TIFF" else read, accepts
 
 
-def _under_own_limit(reader: type) -> type:
-    """The readers of TIFF, GIF and WebP ask Pillow's guard themselves. This subclass asks ratta's."""
-    guarded = {
-        name: _with_own_guard(method)
-        for name, method in vars(reader).items()
-        if isinstance(method, FunctionType) and _PILLOWS_GUARD in method.__code__.co_names
-    }
-    return type(reader.__name__, (reader,), guarded) if guarded else reader
-
-
-def _with_own_guard(method: FunctionType) -> FunctionType:
-    """A copy of the method, to which the name `Image` means `_ImageModule`."""
-    names = method.__globals__ | {"Image": _ImageModule()}
-    copy = FunctionType(method.__code__, names, method.__name__, method.__defaults__, method.__closure__)
-    copy.__kwdefaults__ = method.__kwdefaults__
-    return copy
-
-
-class _ImageModule:
-    """`PIL.Image` in all but its guard."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name == _PILLOWS_GUARD:
-            return lambda size, **_: check_pixels(size)
-        return getattr(Image, name)
+class _TiffImageFile(TiffImagePlugin.TiffImageFile):
+    def load_prepare(self) -> None:
+        """Take the memory here, where Pillow's reader would first ask its own limit."""
+        size = self.tag_v2[TiffImagePlugin.IMAGEWIDTH], self.tag_v2[TiffImagePlugin.IMAGELENGTH]
+        self.im = Image.new(self.mode, size, None).im
+        super().load_prepare()

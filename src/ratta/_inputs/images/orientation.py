@@ -19,7 +19,7 @@ _BROKEN_EXIF = "An image with damaged EXIF data was read, and may not be upright
 
 
 def read_orientation(image: Image.Image) -> tuple[int, tuple[str, ...]]:
-    """The EXIF orientation, and a note if damage may have hidden it."""
+    """Return the EXIF orientation, and a note if damage may have hidden it."""
     orientation = UPRIGHT
     try:
         stated = image.getexif().get(ExifTags.Base.Orientation)
@@ -40,7 +40,7 @@ def turned_size(size: tuple[int, int], orientation: int) -> tuple[int, int]:
 
 
 def _is_sound(block: bytes) -> bool:
-    """Pillow passes over most damage in silence, so what it read is compared with what the block declares."""
+    """Compare what Pillow read with what the block declares, since it passes over damage in silence."""
     if not (block := block.removeprefix(b"Exif\0\0")):
         return True
     exif = Image.Exif()

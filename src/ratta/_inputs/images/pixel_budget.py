@@ -17,7 +17,7 @@ _changed = Condition()
 
 @contextmanager
 def room_for(pixels: int) -> Iterator[None]:
-    """Waits until there is room. A thread that holds room must not ask for more."""
+    """Wait until there is room. A thread that holds room must not ask for more."""
     if pixels <= _FEW_PIXELS:
         yield
         return

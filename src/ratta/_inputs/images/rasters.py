@@ -9,9 +9,9 @@ from PIL import Image
 
 from ratta._base.errors import ImageError
 from ratta._base.work import counted
+from ratta._inputs.images import scaling
 from ratta._inputs.images.opening import check_pixels
 from ratta._inputs.images.rendering import Rendering
-from ratta._inputs.images.scaling import alpha_to_8_bits, to_8_bits
 
 GDAL_NO_DATA = 42113
 _RGB = (1, 2, 3)
@@ -38,23 +38,63 @@ class Raster:
 
 
 def render(raster: Raster, rendering: Rendering) -> Decoded:
-    """An image in L, LA, RGB or RGBA. An alpha band that is asked for is shown as any other."""
+    """Return an image in L, LA, RGB or RGBA. An alpha band that is asked for is shown as any other."""
     bands, notes = _chosen_bands(raster, rendering.bands)
-    alpha = None
-    if raster.alpha and raster.alpha not in bands:
-        alpha = alpha_to_8_bits(raster.values[:, :, raster.alpha - 1])
-    is_leading = bands == _RGB[: len(bands)]
-    chosen = slice(len(bands)) if is_leading else [band - 1 for band in bands]  # A slice copies nothing.
-    values = to_8_bits(raster.values[:, :, chosen], rendering.range, raster.no_data, alpha)
+    values, alpha = _shown(raster, bands)
+    ends, more_notes = black_and_white(raster, rendering)
+    values = scaling.to_8_bits(values, ends, raster.no_data)
     if raster.zero_is_white:
         values = ~values
     image = Image.fromarray(values if len(bands) > 1 else values[:, :, 0])
     if alpha is not None:
         mode = image.mode + ("a" if raster.premultiplied else "A")
         image = Image.merge(mode, (*image.split(), Image.fromarray(alpha))).convert(mode.upper())
-    if is_leading:
+    if bands == _RGB[: len(bands)]:
         image.info["icc_profile"] = raster.profile
-    return Decoded(image, notes)
+    return Decoded(image, notes + more_notes)
+
+
+def black_and_white(
+    raster: Raster, rendering: Rendering
+) -> tuple[tuple[float, float] | None, tuple[str, ...]]:
+    """Return the values that become black and white, and any note. A raster of 8 bits has none."""
+    if not scaling.is_deep(raster.values):
+        return None, ()
+    if rendering.range:
+        return rendering.range, ()
+    rising, bands = _sample(raster, rendering)
+    for kind, black, white in rendering.archive_ranges:
+        if kind == _kind(raster):
+            return scaling.range_in_archive(rising, bands, black, white)
+    return scaling.own_range(rising, bands), ()
+
+
+def extent_of(raster: Raster, rendering: Rendering) -> scaling.Extent | None:
+    if not scaling.is_deep(raster.values):
+        return None
+    return scaling.extent(_kind(raster), *_sample(raster, rendering))
+
+
+def _kind(raster: Raster) -> str:
+    """Name the kind of image. Those of other types or bands measure other things. Indexes store this."""
+    dtype = raster.values.dtype
+    return f"{'float' if dtype.kind == 'f' else dtype.name} x {raster.values.shape[2] - bool(raster.alpha)}"
+
+
+def _sample(raster: Raster, rendering: Rendering) -> tuple[np.ndarray, int]:
+    bands, _ = _chosen_bands(raster, rendering.bands)
+    values, alpha = _shown(raster, bands)
+    return scaling.sample(values, raster.no_data, alpha), len(bands)
+
+
+def _shown(raster: Raster, bands: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return the bands, and the opacity in 8 bits."""
+    alpha = None
+    if raster.alpha and raster.alpha not in bands:
+        alpha = scaling.alpha_to_8_bits(raster.values[:, :, raster.alpha - 1])
+    is_leading = bands == _RGB[: len(bands)]
+    chosen = slice(len(bands)) if is_leading else [band - 1 for band in bands]  # A slice copies nothing.
+    return raster.values[:, :, chosen], alpha
 
 
 def _chosen_bands(raster: Raster, asked: tuple[int, ...] | None) -> tuple[tuple[int, ...], tuple[str, ...]]:
@@ -70,7 +110,7 @@ def _chosen_bands(raster: Raster, asked: tuple[int, ...] | None) -> tuple[tuple[
 
 
 def from_channels(values: np.ndarray) -> Raster:
-    """Grey or RGB, either of which may have alpha last, or five bands or more."""
+    """Take grey or RGB, either of which may have alpha last, or five bands or more."""
     values = np.atleast_3d(values)
     count = values.shape[2]
     return Raster(values, alpha=count if count in (2, 4) else None)
@@ -110,7 +150,7 @@ def parse_no_data(text: object) -> float | None:
 
 
 def with_metadata(values: np.ndarray, image: Image.Image) -> Raster:
-    """Deep values, with the clear colour, no-data value and profile that Pillow found for them."""
+    """Return deep values, with the clear colour, no-data value and profile that Pillow found for them."""
     values = np.atleast_3d(values)
     if (clear := image.info.get("transparency")) is not None:
         is_opaque = (values != clear).any(axis=2)

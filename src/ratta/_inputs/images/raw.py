@@ -33,7 +33,7 @@ def has_raw_signature(signature: bytes) -> bool:
 
 
 def read(file: IO[bytes], side: int | None) -> Image.Image:
-    """The upright preview or, if there is none of use, the photo developed at half size."""
+    """Return the upright preview or, if there is none of use, the photo developed at half size."""
     require_decoder("raw", "a camera RAW file", "rawpy")
     import rawpy
 

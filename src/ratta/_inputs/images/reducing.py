@@ -18,19 +18,19 @@ _BYTES_A_READ = 2**22
 
 
 def needed_side(input_side: int, *, crops: bool) -> int:
-    """The least short side that serves a model, which takes random crops or only the whole image."""
+    """Return the least short side that serves a model, which takes random crops or only the whole image."""
     return max(math.ceil(_SIDES_AN_INPUT * input_side), WORKING_SIDE if crops else _LEAST_SIDE)
 
 
 def reduction(size: tuple[int, int], side: int | None) -> int:
-    """The greatest whole factor that leaves a short side of at least `side`. None is the full size."""
+    """Return the greatest whole factor that leaves a short side of `side`. None is the full size."""
     if not side or min(size) < _LEAST_REDUCED_SIDE:
         return 1
     return max(1, min(size) // side)
 
 
 def drafted(image: Image.Image, side: int | None) -> Image.Image:
-    """A JPEG that is not yet loaded will then be decoded at a half, a quarter or an eighth of its size."""
+    """Have a JPEG that is not yet loaded decoded at a half, a quarter or an eighth of its size."""
     if side and reduction(image.size, side) > 1:
         image.draft(None, (side, side))
         if isinstance(image, JpegImagePlugin.JpegImageFile):

@@ -1,12 +1,14 @@
 """Turning values of more than 8 bits into 8, by the range that is in use."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 _BRIGHTEST = 255
 # The tops of a fraction, and of 8, 10, 12, 14 and 16 bits.
 _USUAL_TOPS = (1, 255, 1023, 4095, 16383, 65535)
+_SENSOR_TOPS = (1023, 4095, 16383)
 # Pictures, as against measurements, are saved with these.
 _PICTURE_TOPS = (1, 255, 65535)
 # Resampling overshoots a range by about this share, which must not select the next one.
@@ -28,23 +30,89 @@ _APART = 0.25
 # A fill's value is a real one if more than this share of the values lie near it.
 _NEAR_SHARE = 0.0002
 
+# With fewer, values may be whole 8-bit levels by chance.
+_LEAST_PICTURE_LEVELS = 8
+# At each end, this share of an archive's images does not stretch its range.
+_ODD_IMAGES = 0.01
+_MOST_CLIPPED = 0.25
+_OUTSIDE = (
+    "An image lies largely outside the range of values that its archive had when it was first indexed, "
+    "and was scaled to fit; for one scale, make a new index or give it a --range."
+)
+
+# Of a real alpha band, at least this share is opaque or clear, unless it is smooth.
+_ALPHA_SHARE = 0.25
+_SMOOTH = 0.004
+
 _SAMPLED_PIXELS = 2**18
 _VALUES_AT_ONCE = 2**20
 
 
-def to_8_bits(
-    values: np.ndarray,
-    fixed: tuple[float, float] | None = None,
-    no_data: float | None = None,
-    alpha: np.ndarray | None = None,
-) -> np.ndarray:
-    """`values` is height x width x bands. The bands share one range, so that colours keep their hue."""
-    if values.dtype == np.uint8:
-        return values
+class Extent(NamedTuple):
+    """The least and the greatest value that count in one image."""
+
+    kind: str
+    dtype: np.dtype
+    low: float
+    high: float
+
+
+def is_deep(values: np.ndarray) -> bool:
+    return values.dtype not in (np.uint8, bool)
+
+
+def to_8_bits(values: np.ndarray, ends: tuple[float, float] | None, no_data: float | None) -> np.ndarray:
+    """Scale height x width x bands. The bands share one range, so that colours keep their hue."""
+    if ends:
+        return _scaled(values, *ends, no_data)
     if values.dtype == bool:
         return values.astype(np.uint8) * _BRIGHTEST
-    black, white = fixed or _black_and_white(_sample(values, no_data, alpha), values.shape[2])
-    return _scaled(values, black, white, no_data)
+    # In 8 bits, one band alone at the no-data value is only a bright or a dark one.
+    return values if no_data is None else values * (values != no_data).any(axis=2, keepdims=True)
+
+
+def own_range(rising: np.ndarray, bands: int) -> tuple[float, float]:
+    """Return black and white for an image on its own, given its `sample`."""
+    if not rising.size:
+        return 0, 1
+    if widened := _top_of_widened_8_bits(rising):
+        return 0, widened
+    return _black_and_white(*_ends(rising, bands), rising.dtype)
+
+
+def extent(kind: str, rising: np.ndarray, bands: int) -> Extent | None:
+    """Return what an image adds to its archive's range. A picture or a dead frame adds nothing."""
+    if not rising.size or _is_widened_picture(rising):
+        return None
+    low, high = _ends(rising, bands)
+    is_dead = low == high and low in _fills(rising.dtype)
+    return None if is_dead else Extent(kind, rising.dtype, low, high)
+
+
+def shared_range(extents: list[Extent]) -> tuple[float, float]:
+    """Return black and white for images of one kind."""
+    low = np.quantile([each.low for each in extents], _ODD_IMAGES, method="lower")
+    high = np.quantile([each.high for each in extents], 1 - _ODD_IMAGES, method="higher")
+    black, white = _black_and_white(float(low), float(high), extents[0].dtype)
+    return float(black), float(white)
+
+
+def range_in_archive(
+    rising: np.ndarray, bands: int, black: float, white: float
+) -> tuple[tuple[float, float], tuple[str, ...]]:
+    """Return black and white for an image of an archive that has this range, and any note."""
+    if not rising.size:
+        return (black, white), ()
+    # A sensor that saturates far below the archive's white has fewer bits than the others.
+    is_shallower = rising[-1] in _SENSOR_TOPS and rising[-2:][0] == rising[-1] < _DIM * white
+    if is_shallower or _is_widened_picture(rising):
+        return own_range(rising, bands), ()
+    low, high = _ends(rising, bands)
+    real = rising[(rising >= np.float64(low)) & (rising <= np.float64(high))].astype(np.float64)
+    is_dead = low == high and low in _fills(rising.dtype)
+    if is_dead or np.count_nonzero((real < black) | (real > white)) <= _MOST_CLIPPED * len(real):
+        return (black, white), ()
+    return (min(black, low), max(white, high)), (_OUTSIDE,)
 
 
 def alpha_to_8_bits(alpha: np.ndarray) -> np.ndarray:
@@ -54,10 +122,20 @@ def alpha_to_8_bits(alpha: np.ndarray) -> np.ndarray:
     return _scaled(alpha, 0, _usual_top(most, alpha.dtype) or most, None)
 
 
-def could_be_alpha(band: np.ndarray) -> bool:
-    """Writers call any fourth band alpha, infrared too. A real one is opaque somewhere, or is even."""
+def could_be_alpha(band: np.ndarray, is_map: bool) -> bool:
+    """Return whether a band looks like opacity. Writers call any fourth band alpha, infrared too."""
     most = _most(band)
-    return band.dtype == np.uint8 or most in _USUAL_TOPS or most == band.min()
+    rows = band[:: math.ceil(band.size / _SAMPLED_PIXELS)].astype(np.float64)
+    visible = rows[rows > 0]
+    if not visible.size or visible.min() == most:
+        return True
+    if most not in _USUAL_TOPS:
+        return False
+    if np.mean(visible == most) >= _ALPHA_SHARE:
+        return True
+    # A thin drawing is mostly clear, and a fade is smooth. Infrared has the texture of the ground.
+    roughness = np.abs(np.diff(rows, 2, axis=1)).sum() / rows.size / most
+    return not is_map and bool(np.mean(rows == 0) >= _ALPHA_SHARE or roughness < _SMOOTH)
 
 
 def _most(values: np.ndarray) -> float:
@@ -82,8 +160,8 @@ def _is_data(values: np.ndarray, no_data: float | None) -> np.ndarray:
     return is_data
 
 
-def _sample(values: np.ndarray, no_data: float | None, alpha: np.ndarray | None) -> np.ndarray:
-    """The values that count, of pixels spread evenly over the image, in rising order."""
+def sample(values: np.ndarray, no_data: float | None, alpha: np.ndarray | None) -> np.ndarray:
+    """Return the values that count, of pixels spread evenly over the image, in rising order."""
     step = math.ceil(math.sqrt(values.shape[0] * values.shape[1] / _SAMPLED_PIXELS))
     values = values[::step, ::step]
     counts = _is_data(values, no_data)
@@ -92,13 +170,8 @@ def _sample(values: np.ndarray, no_data: float | None, alpha: np.ndarray | None)
     return np.sort(values[counts])
 
 
-def _black_and_white(rising: np.ndarray, bands: int) -> tuple[float, float]:
-    if not rising.size:
-        return 0, 1
-    if widened := _top_of_widened_8_bits(rising):
-        return 0, widened
-    low, high = _ends(rising, bands)
-    top = _usual_top(high, rising.dtype)
+def _black_and_white(low: float, high: float, dtype: np.dtype) -> tuple[float, float]:
+    top = _usual_top(high, dtype)
     if low == high:
         return (0, top) if top and low >= 0 else (low, low + abs(low))
     white = top if top and high >= _DIM * top else high
@@ -109,13 +182,20 @@ def _black_and_white(rising: np.ndarray, bands: int) -> tuple[float, float]:
 
 
 def _top_of_widened_8_bits(rising: np.ndarray) -> int | None:
-    """An ordinary picture in a wider type, as after dividing by 255, is dim or flat by intent."""
+    """Return the top of an ordinary picture in a wider type, which is dim or flat by intent."""
     top = _usual_top(float(rising[-1]), rising.dtype)
     is_faint_signal = top == _BRIGHTEST and rising.dtype.kind in "iu" and rising.itemsize <= 2
     if top not in _PICTURE_TOPS or rising[0] < 0 or is_faint_signal:
         return None
     levels = np.unique(rising).astype(np.float64) * _BRIGHTEST / top
-    return top if np.allclose(levels, levels.round(), rtol=_HALF_FLOAT_ERROR, atol=0) else None
+    error = _HALF_FLOAT_ERROR if rising.dtype.kind == "f" else 0
+    return top if np.allclose(levels, levels.round(), rtol=error, atol=0) else None
+
+
+def _is_widened_picture(rising: np.ndarray) -> bool:
+    """Return whether the values prove it. Whole numbers up to 255 could as well be degrees."""
+    top = _top_of_widened_8_bits(rising)
+    return top not in (None, _BRIGHTEST) and len(np.unique(rising)) >= _LEAST_PICTURE_LEVELS
 
 
 def _usual_top(high: float, dtype: np.dtype) -> int | None:
@@ -124,7 +204,7 @@ def _usual_top(high: float, dtype: np.dtype) -> int | None:
 
 
 def _ends(rising: np.ndarray, bands: int) -> tuple[float, float]:
-    """The least and the greatest value, but for fills and strays that lie apart from the others."""
+    """Return the least and the greatest value, but for fills and strays that lie apart from the others."""
     is_fill = np.isin(rising, _fills(rising.dtype))
     others = rising[~is_fill].astype(np.float64)
     strays = bands * math.ceil(_STRAY_SHARE * len(others) / bands)
