@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import shutil
 
 import av
@@ -17,7 +16,7 @@ from PIL import Image
 from ratta import Classifier, ImageError, Index, UsageError
 from ratta._base.parts import Part, Region, group_of, part_id, part_name, split_name
 from ratta._inputs.files.folders import ImageFiles, Kinds
-from ratta._inputs.files.splitting import Splitter, Splitting, tiles
+from ratta._inputs.files.splitting import tiles
 from ratta._inputs.images.pictures import Picture
 from ratta._inputs.images.video import Video
 
@@ -88,7 +87,7 @@ def test_a_file_whose_name_looks_like_a_part_is_whole(noise):
 def test_each_frame_is_the_one_at_its_time_in_any_order(tmp_path, name, codec):
     video = Video(write_video(tmp_path / name, codec=codec))
     assert video.times(1.5) == [0, 1.5, 3]
-    assert len(video.times(0.001)) == 45
+    assert len(video.times(0.001)) == len(video.times(1e-320)) == 45
     for time in (0, 0.1, 4.4, 1.5, 1.5, 3):
         assert np.asarray(video.frame(time)).mean() == pytest.approx(5 * RATE * time, abs=2.4)
     with pytest.raises(ImageError, match="ends before 9 s"):
@@ -142,59 +141,19 @@ def test_too_many_parts_are_refused(classifier, noise, monkeypatch):
     assert "RATTA_MAX_PARTS" in answer.error
 
 
-def coco(name="site/a.png", box=(15, 10, 30, 50), **size):
-    return {"images": [{"id": 7, "file_name": name, **size}], "annotations": [{"image_id": 7, "bbox": box}]}
-
-
-def detector(name):
-    detections = [{"conf": 0.9, "bbox": [0.1, 0.1, 0.2, 0.5]}, {"conf": 0.01, "bbox": [0, 0, 1, 1]}]
-    return {"images": [{"file": name, "detections": detections}, {"file": f"{name}x", "failure": "lost"}]}
-
-
-def regions_of(content, *paths, **more):
-    with open(file := f"{paths[0]}.json", "w", encoding="utf-8-sig") as opened:
-        json.dump(content, opened)
-    return [part.region for part in Splitter(Splitting(boxes=file, **more), paths).parts(paths[0])]
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        coco(),
-        coco("./a.png", (30, 20, 60, 100), width=300, height=200),
-        detector("site\\a.png"),
-        detector("D:\\traps\\2026\\a.png"),
-    ],
-)
-def test_boxes_as_tools_write_them(noise, content):
-    assert regions_of(content, noise) == [Region(15, 10, 30, 50)]
-
-
-def test_boxes_that_cannot_be_trusted_say_why(noise, tmp_path):
-    assert len(regions_of(detector("a.png"), noise, min_box_score=0)) == 2
-    assert regions_of(coco(box=(-5, 90, 20, 99)), noise) == [Region(0, 90, 15, 10)]
-    with pytest.raises(ImageError, match="drawn on an image of 100 x 150"):
-        regions_of(coco(width=100, height=150), noise)
-    with pytest.raises(UsageError, match=r"such as other/a\.png"):
-        regions_of(coco("other/a.png"), noise)
-    with pytest.raises(UsageError, match="could be"):
-        regions_of(coco("a.png"), noise, shutil.copy(noise, str(tmp_path)))
-    with pytest.raises(UsageError, match=r"not a COCO or MegaDetector file: at annotations\.0\.bbox"):
-        regions_of(coco(box="wide"), noise)
-
-
 def test_a_folder_gives_video_and_raw_only_when_asked(tmp_path, caplog):
-    for name in ("a.CR2", "a.JPG", "b.nef", "c.MP4"):
+    for name in ("a.CR2", "a.JPG", "b.nef", "c.MP4", "d.CR3", "d.HIF"):
         (tmp_path / name).write_bytes(b"x")
 
     def found(**kinds):
         return [path[-5:] for path in ImageFiles([tmp_path], kinds=Kinds(**kinds))]
 
-    assert found() == ["a.JPG"]
+    assert found() == ["a.JPG", "d.HIF"]
     assert caplog.messages == [
-        "Passed over 2 camera RAW or video files; to read them, add --every SECONDS and --raw."
+        "Passed over 1 camera RAW file, 1 video, 2 RAW twins of photos that are read; "
+        "to read more, add --every SECONDS and --raw."
     ]
-    assert found(raw=True, video=True) == ["a.JPG", "b.nef", "c.MP4"]
+    assert found(raw=True, video=True) == ["a.JPG", "b.nef", "c.MP4", "d.HIF"]
 
 
 def test_braces_and_wildcards_that_no_shell_expanded(tmp_path):

@@ -17,7 +17,7 @@ from PIL import Image, ImageDraw
 
 from ratta import ImageError
 from ratta._inputs.images import jpeg_xl
-from ratta._inputs.images.decoder import decode, looks_like_image, page_count, read_image, upright_size
+from ratta._inputs.images.decoder import decode, looks_like_image, page_numbers, read_image, upright_size
 
 
 @pytest.mark.parametrize("values", [PHOTO, TWELVE_BITS], ids=["8 bits", "16 bits"])
@@ -29,7 +29,7 @@ def test_overviews_and_masks_are_not_pages(values, tmp_path):
         writer.write(values[::2, ::2], tile=(32, 32))
         writer.write(GREY > 0.5, subfiletype=4, photometric="mask")
         writer.write(values, extratags=[(274, "H", 1, 6)])
-    assert page_count(path) == 2
+    assert page_numbers(path) == [1, 2]
     image, (note,) = read_image(path)
     assert gap(image, PHOTO) == 0 and "--pages" in note
     assert read_image(path, page=1).notes == ()
@@ -48,10 +48,10 @@ def test_the_upright_size_is_that_of_the_full_image(kind, write, monkeypatch):
     path = write(saved(Image.fromarray(PHOTO), kind, exif=exif))
     assert upright_size(path) == read_image(path, side=None).image.size == (64, 96)
     image, notes = read_image(path, side=30)
-    assert (image.size, notes, page_count(path)) == ((32, 48), (), 1)
+    assert (image.size, notes, len(page_numbers(path))) == ((32, 48), (), 1)
 
 
-@pytest.mark.parametrize("ask", [page_count, upright_size])
+@pytest.mark.parametrize("ask", [page_numbers, upright_size])
 def test_questions_about_a_broken_file_are_image_errors(ask, write):
     with pytest.raises(ImageError, match="not an image"):
         ask(write(b"II*\0" + bytes(40)))
@@ -119,7 +119,7 @@ def test_broken_exif_gives_a_note(kind, exif, size, write):
 def test_jpeg_xl(values, container, write, monkeypatch):
     path = write(imagecodecs.jpegxl_encode(values, lossless=True, effort=1, usecontainer=container))
     assert gap(decode(path), PHOTO) == 0
-    assert (page_count(path), upright_size(path), looks_like_image(path)) == (1, (96, 64), True)
+    assert (len(page_numbers(path)), upright_size(path), looks_like_image(path)) == (1, (96, 64), True)
     monkeypatch.setenv("RATTA_MAX_MEGAPIXELS", "0.001")
     with pytest.raises(ImageError, match="96 x 64"):
         decode(path)
@@ -161,7 +161,7 @@ def test_camera_raw_gives_its_preview_or_is_developed(preview, orientation, turn
     image, notes = read_image(path)
     assert looks_like(image, expected) and not notes
     assert decode(path.read_bytes()) == image
-    assert (page_count(path), upright_size(path)) == (1, image.size)
+    assert (len(page_numbers(path)), upright_size(path)) == (1, image.size)
 
 
 def test_a_broken_raw_is_not_read_as_its_thumbnail(write):
@@ -189,10 +189,12 @@ def test_a_plain_install_reads_deep_colour_and_names_the_extras(write, tmp_path)
         tiff(TWELVE_BITS),
         tiff(np.rot90(TWELVE_BITS), **sideways),
         tiff(TWELVE_BITS, compression="lzw", byteorder=">"),
+        tiff(np.dstack([PHOTO, PHOTO[::-1, :, 0] // 2]), photometric="rgb", compression="lzw"),
         banded(np.dstack([TWELVE_BITS, TWELVE_BITS]), planar=True, compression="zlib", predictor=True),
     ]
     refused = [
         banded(TWELVE_BITS.repeat(2, 2), compression="lzw"),
+        imagecodecs.jpeg2k_encode(TWELVE_BITS),
         imagecodecs.jpegxl_encode(PHOTO),
         dng(True),
     ]
@@ -209,7 +211,7 @@ for path in sys.argv[1:]:
         print(str(error).split("run ")[-1])
 """
     run = subprocess.run([sys.executable, "-c", code, *paths], check=True, capture_output=True, text=True)
-    assert run.stdout.splitlines() == [f'pip install "ratta[{name}]"' for name in ("codecs", "codecs", "raw")]
+    assert run.stdout.splitlines() == [f'pip install "ratta[{name}]"' for name in [*["codecs"] * 3, "raw"]]
     for number in range(len(readable)):
         assert gap(decode(tmp_path / f"{number}.png"), PHOTO) == 0
 

@@ -161,4 +161,4 @@ def test_folders_pass_over_clutter(tmp_path, caplog):
     (tmp_path / "notes.txt").write_text("a side-car")
     (tmp_path / "in/loop").symlink_to(tmp_path)
     assert list(ImageFiles([tmp_path])) == [str(tmp_path / name) for name in wanted]
-    assert caplog.messages == ["Passed over 2 camera RAW or video files."]
+    assert caplog.messages == ["Passed over 1 camera RAW file, 1 video, 1 .txt file."]

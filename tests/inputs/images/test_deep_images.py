@@ -14,7 +14,7 @@ from image_files import GREY, PHOTO, SHARES, TWELVE_BITS, banded, gap, looks_lik
 from PIL import Image
 
 from ratta import ImageError
-from ratta._inputs.images.decoder import decode, looks_like_image, page_count, read_image, upright_size
+from ratta._inputs.images.decoder import decode, looks_like_image, page_numbers, read_image, upright_size
 from ratta._inputs.images.rendering import Rendering
 
 
@@ -164,14 +164,14 @@ def test_many_bands_give_the_first_three_or_those_asked_for(count, planar, optio
     assert gap(image, PHOTO) == 0 and "--bands" in note
     image, notes = read_image(path, Rendering(bands=(count, 3, 2)))
     assert gap(image, np.dstack([255 - PHOTO[:, :, 0], PHOTO[:, :, 2], PHOTO[:, :, 1]])) == 0 and not notes
-    assert (page_count(path), upright_size(path), looks_like_image(path)) == (1, (96, 64), True)
+    assert (len(page_numbers(path)), upright_size(path), looks_like_image(path)) == (1, (96, 64), True)
     with pytest.raises(ImageError, match=f"no band 14: the image has {count} bands"):
         decode(path, Rendering(bands=(14,)))
 
 
 def test_bands_saved_with_no_word_on_their_layout(write):
     values = np.dstack([TWELVE_BITS, TWELVE_BITS])
-    assert page_count(write(tiff(values))) == 1
+    assert page_numbers(write(tiff(values))) == [1]
     assert gap(decode(tiff(values)), PHOTO) == gap(decode(values), PHOTO) == 0
     infrared_marked_as_alpha = np.dstack([TWELVE_BITS, TWELVE_BITS[:, :, 0] // 3])
     assert gap(decode(tiff(infrared_marked_as_alpha, photometric="rgb")), PHOTO) == 0

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 
 import ahocorasick
 
-from ratta._inputs.classes.reader import match_key
+from ratta._inputs.classes.names import match_key
 
 
 class NameMatcher:
     def __init__(self, names: Sequence[Iterable[str]]) -> None:
-        """`names` has, for each class, every way to say it."""
+        """Build a matcher from every way to say each class."""
         labels: dict[str, set[int]] = {}
         for label, synonyms in enumerate(names):
             for name in filter(None, (match_key(each.replace("-", " ")) for each in synonyms)):
@@ -24,11 +24,11 @@ class NameMatcher:
         self._automaton.make_automaton()
 
     def find(self, captions: Sequence[str | None]) -> dict[int, set[int]]:
-        """The classes that each caption names, by its place, for those that name any."""
+        """Return the classes that each caption names, by its place, for those that name any."""
         return {row: labels for row, labels in enumerate(map(self, captions)) if labels}
 
     def __call__(self, caption: str | None) -> set[int]:
-        """The classes that a caption names."""
+        """Return the classes that a caption names."""
         found: set[int] = set()
         if not caption or not len(self._automaton):
             return found

@@ -7,7 +7,10 @@ from itertools import count
 from ratta._inputs.classes.names import match_key
 
 _FORBIDDEN = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|]|^\.|[. ]$')
-_RESERVED = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNORECASE)
+# The names that Windows keeps for devices, and that of the sheet which lies beside class folders.
+_RESERVED = re.compile(
+    r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\..*)?|ratta-labels\.csv", re.IGNORECASE
+)
 _LONGEST_NAME_BYTES = 200
 NO_LABEL = "none of these"
 

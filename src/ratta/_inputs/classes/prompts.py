@@ -25,7 +25,7 @@ BUILT_IN_TEMPLATES = (
 
 
 class StoredTemplates(tuple[str, ...]):
-    """Those of a project or a compiled file, which must open whatever the limit is today."""
+    """The templates of a project or a compiled file, which must open whatever the limit is today."""
 
 
 def check_templates(template: str | Sequence[str]) -> tuple[str, ...]:
@@ -42,7 +42,7 @@ def check_templates(template: str | Sequence[str]) -> tuple[str, ...]:
 
 
 def read_templates(path: Path) -> tuple[str, ...]:
-    """One a line."""
+    """Read a file with one template a line."""
     lines = [line for line in read_text(path).splitlines() if line.strip()]
     try:
         return check_templates(lines)

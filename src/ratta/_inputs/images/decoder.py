@@ -41,7 +41,9 @@ _PAGES_SAMPLED = 8
 # Shrunk to the model's input, an image this many times as long as wide, and this long, loses its subject.
 _LONG_ASPECT = 4
 _LONG_SIDE = 1000
-_TOO_LONG = "A very long image was shrunk to fit the model, which may lose its subject; --tiles reads it in squares."
+_TOO_LONG = (
+    "A very long image was shrunk to fit the model, which may lose its subject; --tiles reads it in squares."
+)
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
@@ -280,7 +282,9 @@ def _slide(source: str | bytes, tiff: "Tiff", page: int, rendering: Rendering) -
     from ratta._inputs.images.slides import Slide
 
     planes, rendering = _planes_shown(tiff, page, rendering)
-    return Slide(planes, partial(open, source, "rb") if isinstance(source, str) else partial(io.BytesIO, source)), rendering
+    return Slide(
+        planes, partial(open, source, "rb") if isinstance(source, str) else partial(io.BytesIO, source)
+    ), rendering
 
 
 def _noting(decoded: Decoded, earlier: tuple[str, ...]) -> Decoded:

@@ -128,7 +128,12 @@ class Tiff:
     def is_for_pillow(self, plane: Plane) -> bool:
         """Return whether the plane is an ordinary picture, or has colours that need converting."""
         page = plane.page
-        if self._whole_shape or plane.offset or page.imagedepth > 1 or page.photometric == PHOTOMETRIC.PALETTE:
+        if (
+            self._whole_shape
+            or plane.offset
+            or page.imagedepth > 1
+            or page.photometric == PHOTOMETRIC.PALETTE
+        ):
             return False
         if page.photometric not in _BANDS_OF or np.max(page.bitspersample) < 8:
             return True
