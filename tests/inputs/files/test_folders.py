@@ -44,7 +44,8 @@ def test_what_is_not_read_is_counted_by_kind_in_one_line(tmp_path, caplog):
     (tmp_path / "gone.jpg").symlink_to("gone.jpg")
     assert list(ImageFiles([tmp_path])) == [str(tmp_path / "a.png")]
     assert caplog.messages == [
-        "Passed over 2 broken links, 2 .7z files, 1 hidden image, 1 FITS file (.fits), 1 file of no known kind."
+        "Passed over 2 broken links, 2 .7z files, 1 hidden image, 1 FITS file (.fits), "
+        "1 file of no known kind."
     ]
 
 

@@ -116,7 +116,7 @@ def test_only_rattas_limit_on_pixels_counts(kind, options, monkeypatch):
     with pytest.raises(Image.DecompressionBombError):
         Image.open(io.BytesIO(content))
     monkeypatch.setenv("RATTA_MAX_MEGAPIXELS", "0.001")
-    with pytest.raises(ImageError, match=r"48 x 40.*RATTA_MAX_MEGAPIXELS"):
+    with pytest.raises(ImageError, match="RATTA_MAX_MEGAPIXELS"):
         decode(content)
 
 

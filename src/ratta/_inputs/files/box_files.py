@@ -1,4 +1,4 @@
-"""What a file says to cut from each image: COCO's, MegaDetector's or SpeciesNet's boxes, or CoralNet's points."""
+"""Reading the boxes of COCO, MegaDetector and SpeciesNet, and the points of CoralNet."""
 
 import re
 from dataclasses import dataclass, field
@@ -161,7 +161,7 @@ def _points(table: Table, file: Path) -> BoxFile:
     columns = [table.column(titles) for titles in (_NAME_TITLES, ("row",), _COLUMN_TITLES)]
     if None in columns:
         raise UsageError(
-            f"{file} is neither a JSON file of boxes nor a table of points with the columns Name, Row and Column"
+            f"{file} is neither a JSON file of boxes nor a table with the columns Name, Row and Column"
         )
     table.check_widths(str(file))
     images: dict[str, Marks] = {}

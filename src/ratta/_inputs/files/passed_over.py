@@ -6,7 +6,8 @@ from collections import Counter
 from ratta._base.text import printable
 from ratta._base.work import counted, log
 
-DOCUMENT_SUFFIXES = frozenset([".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".xml", ".xmp", ".xlsx", ".html", ".log", ".yaml", ".yml"])
+_DOCUMENTS = ".txt .md .csv .tsv .json .jsonl .xml .xmp .xlsx .html .log .yaml .yml"
+DOCUMENT_SUFFIXES = frozenset(_DOCUMENTS.split())
 """Nobody takes these for images, so passing them over is no cause for a warning."""
 _FORMATS = {
     **dict.fromkeys((".fits", ".fit", ".fts"), "FITS"),

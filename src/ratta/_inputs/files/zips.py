@@ -27,8 +27,9 @@ def is_zip(name: str) -> bool:
     return name.lower().endswith(".zip")
 
 
-def split_member(name: str) -> tuple[str, str | None]:
+def split_member(name: str | os.PathLike[str]) -> tuple[str, str | None]:
     """Return the zip and the member that a name stands for. Any other name has no member."""
+    name = os.fspath(name)
     found = _MEMBER.fullmatch(name) if "#" in name else None
     return (found[1], found[2]) if found and not os.path.exists(name) else (name, None)
 
