@@ -210,6 +210,22 @@ def test_text_lists(tmp_path, name, content):
     assert read(tmp_path / name) == [('"red, open', "http://a/1", False), ("blue", "http://a/2", False)]
 
 
+def test_a_flag_that_cannot_be_read_counts_as_unsafe(tmp_path):
+    flags = {
+        "0,2": False,
+        "UNLIKELY": False,
+        "": False,
+        "0.2x": True,
+        "#N/A": True,
+        "-1": True,
+        "likely": True,
+    }
+    (tmp_path / "list.csv").write_text(
+        "url;text;nsfw\n" + "".join(f"http://a/1;dog;{each}\n" for each in flags)
+    )
+    assert [unsafe for _, _, unsafe in read(tmp_path / "list.csv")] == list(flags.values())
+
+
 def test_synonyms_and_unsafe_rows_in_a_dry_run(ratta, tmp_path):
     rows = [
         "url,text,punsafe",

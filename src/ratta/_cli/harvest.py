@@ -39,7 +39,7 @@ def harvest(
     from ratta._index.index import Index
     from ratta._inputs.classes.reader import read_classes
     from ratta._workflows.harvest import choosing, summary
-    from ratta._workflows.harvest.client import Rules
+    from ratta._workflows.harvest.client import DownloadRules
     from ratta._workflows.harvest.harvest import Harvest
     from ratta._workflows.harvest.lists import find_lists, read_list
     from ratta._workflows.harvest.synonyms import names_with_synonyms
@@ -47,7 +47,7 @@ def harvest(
     class_list = read_classes(classes)
     lists = find_lists(sources)
     names = names_with_synonyms(class_list, synonyms)
-    rules = Rules(
+    rules = DownloadRules(
         allow_private, limits.DOWNLOAD_SECONDS.value, limits.DOWNLOAD_MB.value, int(limits.REDIRECTS.value)
     )
     next(read_list(lists[0]), None)  # A wrong file shows before the index is made.

@@ -36,7 +36,7 @@ class Box(NamedTuple):
 
 
 @dataclass
-class Marks:
+class ImageMarks:
     """What a file says of one image."""
 
     boxes: list[Box] = field(default_factory=list)
@@ -48,7 +48,7 @@ class Marks:
 
 
 class BoxFile(NamedTuple):
-    images: dict[str, Marks]
+    images: dict[str, ImageMarks]
     least_score: float = _USUAL_LEAST_SCORE
     categories: dict[str, str] | None = None
     """The names, by id. A table of points has None."""
@@ -119,10 +119,10 @@ def _boxes(text: str, file: Path) -> BoxFile:
     annotations: dict[str, list[_JsonBox]] = {}
     for each in content.annotations or ():
         annotations.setdefault(str(each.image_id), []).append(each)
-    images: dict[str, Marks] = {}
+    images: dict[str, ImageMarks] = {}
     for image in content.images:
         size = (image.width, image.height) if image.width and image.height else None
-        marks = images.setdefault(image.name, Marks(size=size))
+        marks = images.setdefault(image.name, ImageMarks(size=size))
         marks.failure = _failure(image, is_coco=content.annotations is not None)
         for each in image.detections or annotations.get(str(image.id)) or ():
             if edges := each.bbox or each.bbox_relative:
@@ -164,7 +164,7 @@ def _points(table: Table, file: Path) -> BoxFile:
             f"{file} is neither a JSON file of boxes nor a table with the columns Name, Row and Column"
         )
     table.check_widths(str(file))
-    images: dict[str, Marks] = {}
+    images: dict[str, ImageMarks] = {}
     cells = [table.cells(column) for column in columns if column is not None]
     for number, name, row, column in zip(table.numbers, *cells, strict=True):
         if not (
@@ -174,5 +174,5 @@ def _points(table: Table, file: Path) -> BoxFile:
                 f"{file}: row {number} needs a name and two whole numbers of pixels, "
                 f"not {quoted(name)}, {quoted(row)} and {quoted(column)}"
             )
-        images.setdefault(name, Marks()).points.append((int(down[1]), int(across[1])))
+        images.setdefault(name, ImageMarks()).points.append((int(down[1]), int(across[1])))
     return BoxFile(images)

@@ -14,7 +14,7 @@ from ratta._base.parts import Region
 from ratta._base.text import quoted
 from ratta._base.work import counted, log
 from ratta._inputs.files import points
-from ratta._inputs.files.box_files import Box, BoxFile, Marks, read_box_file
+from ratta._inputs.files.box_files import Box, BoxFile, ImageMarks, read_box_file
 from ratta._inputs.files.folders import existing
 from ratta._inputs.files.zips import split_member
 from ratta._inputs.images.decoder import upright_size
@@ -55,7 +55,7 @@ class Boxes:
 
     def regions(self, path: str) -> list[Region]:
         """Return the regions of one input, in the file's order. Raises `ImageError`."""
-        marks = self._marks.get(path, Marks())
+        marks = self._marks.get(path, ImageMarks())
         if marks.failure:
             raise ImageError(marks.failure)
         if not (count := len(marks.boxes) + len(marks.points)):
@@ -102,7 +102,9 @@ def _wanted(asked: Sequence[str], listed: BoxFile, file: Path) -> set[str]:
     return wanted
 
 
-def _choose(images: Iterable[Marks], listed: BoxFile, least_score: float | None, wanted: set[str]) -> None:
+def _choose(
+    images: Iterable[ImageMarks], listed: BoxFile, least_score: float | None, wanted: set[str]
+) -> None:
     """Keep the boxes that score enough and are of a wanted category, and count what that leaves out."""
     least_score = listed.least_score if least_score is None else least_score
     blank = others = 0
@@ -117,7 +119,7 @@ def _choose(images: Iterable[Marks], listed: BoxFile, least_score: float | None,
         log.info("Passed over %s of another category.", counted(others, "box", "boxes"))
 
 
-def _matched(images: dict[str, Marks], paths: list[str], file: Path) -> dict[str, Marks]:
+def _matched(images: dict[str, ImageMarks], paths: list[str], file: Path) -> dict[str, ImageMarks]:
     """Return the marks of each input that the file lists. A name must be the end of exactly one input.
 
     Full paths may be another machine's, so the folders that they all share are dropped, as few as will do.

@@ -32,7 +32,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\bSt\.)\s+(?![a-z])|(?<
 
 
 def sentences(reply: Reply) -> list[str]:
-    """One description, of the reply's first whole sentences, or none."""
+    """Return one description, of the reply's first whole sentences, or none."""
     parts = [part.strip() for line in _lines(reply) for part in _SENTENCE_END.split(line) if part.strip()]
     if parts and reply.cut and not parts[-1].endswith(_STOPS + _QUESTION_MARKS):
         parts.pop()
@@ -50,7 +50,7 @@ def sentences(reply: Reply) -> list[str]:
 
 
 def attributes(reply: Reply) -> list[str]:
-    """Short phrases that can follow "which has"."""
+    """Return short phrases that can follow "which has"."""
     lines = [line for line in _lines(reply) if not _CHATTER.match(line)]
     if len(lines) == 1:
         lines = re.split(r"[,;] *(?:and )?", lines[0].rpartition(":")[2])
@@ -64,7 +64,7 @@ def attributes(reply: Reply) -> list[str]:
 
 
 def distinct(texts: list[str]) -> list[str]:
-    """Case and punctuation do not make a text new."""
+    """Drop repeats. Case and punctuation do not make a text new."""
     first: dict[str, str] = {}
     for text in texts:
         first.setdefault(title(text), text)

@@ -11,7 +11,7 @@ from ratta._base.errors import RattaError
 from ratta._base.work import batched, progress
 from ratta._inputs.classes.reader import Classes
 from ratta._workflows.describe import cleaning
-from ratta._workflows.describe.file import DescriptionFile, Key, Receipts
+from ratta._workflows.describe.file import DescriptionFile, Key, ReplyLog
 from ratta._workflows.describe.questions import TOKENS, Brief
 from ratta._workflows.describe.reasoning import Reply
 
@@ -27,10 +27,10 @@ class LanguageModel(Protocol):
     prompts_at_once: int
 
     def ask(self, prompts: list[str], count: int, tokens: int) -> list[list[Reply]]:
-        """Up to `count` replies to each prompt: some servers give one, whatever they are asked for."""
+        """Return up to `count` replies to each prompt. Some servers give one, whatever they are asked."""
 
 
-class Outcome(NamedTuple):
+class DescribeResult(NamedTuple):
     written: int
     kept: int
     """Classes that already had their descriptions."""
@@ -38,7 +38,7 @@ class Outcome(NamedTuple):
     """How many each class has, of those for which the model gave too few."""
 
 
-def describe(classes: Classes, output: Path, model: LanguageModel, brief: Brief) -> Outcome:
+def describe(classes: Classes, output: Path, model: LanguageModel, brief: Brief) -> DescribeResult:
     file = DescriptionFile(output, classes)
     # A list that is short may have been pruned by hand, so only a larger count than before refills it.
     more = brief.count > (file.count or brief.count)
@@ -46,16 +46,16 @@ def describe(classes: Classes, output: Path, model: LanguageModel, brief: Brief)
         (key, name, had) for key, name, had in file.wanted() if not had or (more and len(had) < brief.count)
     ]
     if not todo and file.is_complete:
-        return Outcome(0, len(classes), {})
+        return DescribeResult(0, len(classes), {})
     unsaved: dict[Key, list[str]] = {}
     written = 0
     short = {}
     saved_at = time.monotonic()
-    interview = _Interview(model, brief, Receipts(output, model.name))
+    questioner = _Questioner(model, brief, ReplyLog(output, model.name))
     class_threads = ThreadPoolExecutor(model.concurrency)
     try:
         running = {
-            class_threads.submit(interview.about, name, had): (key, name, had) for key, name, had in todo
+            class_threads.submit(questioner.about, name, had): (key, name, had) for key, name, had in todo
         }
         with progress("Describing", len(todo), "class") as bar:
             for future in as_completed(running):
@@ -71,35 +71,35 @@ def describe(classes: Classes, output: Path, model: LanguageModel, brief: Brief)
                     saved_at = time.monotonic()
                 bar.update()
     except BaseException:
-        interview.stop()
+        questioner.stop()
         if unsaved:
             file.save(unsaved, model.name, count=file.count or brief.count)
         raise
     finally:
         class_threads.shutdown(cancel_futures=True)
-        interview.stop()
+        questioner.stop()
     file.save(unsaved, model.name, count=max(brief.count, file.count or 0), style=brief.style)
-    interview.receipts.discard()
-    return Outcome(written, len(classes) - len(todo), short)
+    questioner.reply_log.discard()
+    return DescribeResult(written, len(classes) - len(todo), short)
 
 
-class _Interview:
-    def __init__(self, model: LanguageModel, brief: Brief, receipts: Receipts) -> None:
+class _Questioner:
+    def __init__(self, model: LanguageModel, brief: Brief, reply_log: ReplyLog) -> None:
         self._model = model
         self._brief = brief
-        self.receipts = receipts
+        self.reply_log = reply_log
         self._requests = ThreadPoolExecutor(model.concurrency)
         self._stopped = threading.Event()
         self._failure: BaseException = CancelledError()
 
     def about(self, name: str, had: list[str]) -> list[str]:
-        """The new descriptions of one class."""
+        """Return the new descriptions of one class."""
         brief = self._brief
         plain = brief.prompts(name)
         varied = brief.varied_prompts(name)
         patience = max(_REPLIES_PER_DESCRIPTION * brief.count, _LEAST_PATIENCE)
         clean = cleaning.sentences if brief.style == "sentences" else cleaning.attributes
-        replies = [reply for prompt in (*plain, *varied) for reply in self.receipts.earlier(prompt)]
+        replies = [reply for prompt in (*plain, *varied) for reply in self.reply_log.earlier(prompt)]
         old = len(cleaning.distinct(had))
         while True:
             texts = [text for reply in replies for text in clean(reply)]
@@ -128,5 +128,5 @@ class _Interview:
             self.stop()
             raise
         for prompt, some in zip(prompts, replies, strict=True):
-            self.receipts.keep(prompt, some)
+            self.reply_log.keep(prompt, some)
         return replies

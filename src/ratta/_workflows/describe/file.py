@@ -139,7 +139,7 @@ class DescriptionFile:
         )
 
 
-class Receipts:
+class ReplyLog:
     """Every reply as it arrives, so that an interrupted run pays for none of them twice."""
 
     def __init__(self, output: Path, model: str) -> None:

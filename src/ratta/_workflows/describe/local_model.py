@@ -7,7 +7,7 @@ from typing import Any
 from ratta._base.errors import RattaError, first_line
 from ratta._base.work import batched, log
 from ratta._workflows.describe.questions import TEMPERATURE
-from ratta._workflows.describe.reasoning import Habits, Reply, opens_a_thought
+from ratta._workflows.describe.reasoning import ReasoningStyle, Reply, opens_a_thought
 
 # Apache-licensed, and about the smallest that knows what species and products look like.
 DEFAULT_LLM = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -23,12 +23,12 @@ class LocalModel:
 
     def ask(self, prompts: list[str], count: int, tokens: int) -> list[list[Reply]]:
         tokenizer, _ = self._loaded
-        answers = self._habits.answers(partial(self._complete, prompts, count), tokens)
+        answers = self._reasoning.answers(partial(self._complete, prompts, count), tokens)
         special = re.compile("|".join(map(re.escape, _special_tokens(tokenizer))))
         return list(batched([Reply(special.sub("", text).strip(), cut) for text, cut in answers], count))
 
     def _complete(self, prompts: list[str], count: int, tokens: int) -> list[Reply]:
-        """The special tokens stay in, since some models mark their reasoning with them."""
+        """Generate replies. The special tokens stay in, since some models mark their reasoning with them."""
         tokenizer, model = self._loaded
         inputs = self._chats(prompts, padding=True, return_tensors="pt", return_dict=True).to(model.device)
         written = model.generate(
@@ -52,9 +52,9 @@ class LocalModel:
         )
 
     @cached_property
-    def _habits(self) -> Habits:
-        """Some templates open a thought, though they are asked not to."""
-        return Habits(starts_in_thought=opens_a_thought(self._chats(["?"], tokenize=False)[0]))
+    def _reasoning(self) -> ReasoningStyle:
+        """How the model reasons. Some templates open a thought, though they are asked not to."""
+        return ReasoningStyle(starts_in_thought=opens_a_thought(self._chats(["?"], tokenize=False)[0]))
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:

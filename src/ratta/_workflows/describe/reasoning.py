@@ -33,7 +33,7 @@ def opens_a_thought(prompt: str) -> bool:
     return bool(_OPEN_AT_THE_END.search(prompt))
 
 
-class Habits:
+class ReasoningStyle:
     """What a model's replies have shown of how it reasons.
 
     A chat template may put the opening tag into the prompt. A reply that is cut short then has no tag at all,
@@ -48,7 +48,7 @@ class Habits:
         self._lock = threading.Lock()
 
     def answers(self, complete: Callable[[int], list[Reply]], tokens: int) -> list[Reply]:
-        """The replies that `complete` gives for a limit of tokens, each without its reasoning."""
+        """Return the replies that `complete` gives for a limit of tokens, each without its reasoning."""
         if not self._needs_room:
             answers = self._read(complete(tokens))
             if not any(map(_ran_out, answers)):

@@ -1,9 +1,7 @@
 """A language model behind an OpenAI-compatible server."""
 
 import os
-import random
 import re
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -11,22 +9,21 @@ from http import HTTPStatus
 from typing import Any
 
 import httpx2
+import tenacity
 
 from ratta._base.errors import RattaError, UsageError
 from ratta._inputs.files.urls import shown
 from ratta._workflows.describe.questions import TEMPERATURE
-from ratta._workflows.describe.reasoning import TOKENS_TO_THINK, Habits, Reply
-from ratta._workflows.harvest.robots import seconds_to_wait
+from ratta._workflows.describe.reasoning import TOKENS_TO_THINK, ReasoningStyle, Reply
+from ratta._workflows.harvest.robots import LONGEST_WAIT, seconds_to_wait
 
-_RETRIES = 5
+_ATTEMPTS = 6
 _LEAST_ROOM = 256  # In tokens: a refusal of so few is not about their number.
 _MODELS_LISTED = 10
 _QUOTED_CHARACTERS = 200
 _TIMEOUT_SECONDS = 300
-_FIRST_PAUSE = 0.5
-_LONGEST_PAUSE = 8
-_LONGEST_RETRY_AFTER = 60
-_JITTER = 0.25  # Of a pause, so that requests which failed together do not return together.
+# The jitter keeps requests that failed together from returning together.
+_BACKOFF = tenacity.wait_exponential(0.4, max=8) + tenacity.wait_random(0, 0.2)
 _TRANSIENT = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
 _REFUSED = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 _CUT_SHORT = ("length", "model_length")
@@ -61,11 +58,11 @@ class ServerModel:
         self._sets_temperature = True
         self._takes_n = True
         self._most_tokens = TOKENS_TO_THINK
-        self._habits = Habits()
+        self._reasoning = ReasoningStyle()
 
     def ask(self, prompts: list[str], count: int, tokens: int) -> list[list[Reply]]:
         with self._explaining():
-            return [self._habits.answers(partial(self._complete, each, count), tokens) for each in prompts]
+            return [self._reasoning.answers(partial(self._complete, each, count), tokens) for each in prompts]
 
     def _complete(self, prompt: str, count: int, tokens: int) -> list[Reply]:
         body: dict[str, Any] = {"model": self.name, "messages": [{"role": "user", "content": prompt}]}
@@ -107,19 +104,17 @@ class ServerModel:
         return names[0]
 
     def _send(self, method: str, path: str, body: dict[str, Any] | None = None) -> httpx2.Response:
-        for attempt in range(_RETRIES):
-            try:
-                response = self._client.request(method, path, json=body)
-            except httpx2.RequestError:
-                asked = 0.0
-            else:
-                may_pass = response.is_server_error or response.status_code in _TRANSIENT
-                if not may_pass or _may_refuse_n(response, body):
-                    return response
-                asked = seconds_to_wait(response.headers.get("Retry-After", ""))
-            pause = min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE) * random.uniform(1 - _JITTER, 1)
-            time.sleep(asked if 0 < asked <= _LONGEST_RETRY_AFTER else pause)
-        return self._client.request(method, path, json=body)
+        def may_pass(response: httpx2.Response) -> bool:
+            is_transient = response.is_server_error or response.status_code in _TRANSIENT
+            return is_transient and not _may_refuse_n(response, body)
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(httpx2.RequestError) | tenacity.retry_if_result(may_pass),
+            stop=tenacity.stop_after_attempt(_ATTEMPTS),
+            wait=_pause,
+            retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+        )
+        return retrying(self._client.request, method, path, json=body)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -151,13 +146,20 @@ class ServerModel:
         return f"answered HTTP {status} ({cause}){hint}"
 
 
+def _pause(state: tenacity.RetryCallState) -> float:
+    """Return the seconds to wait, which are those that the server asked for if it did."""
+    response = state.outcome.result() if state.outcome and not state.outcome.failed else None
+    asked = seconds_to_wait(response.headers.get("Retry-After", "")) if response else 0
+    return asked if 0 < asked <= LONGEST_WAIT else _BACKOFF(state)
+
+
 def _may_refuse_n(response: httpx2.Response, body: dict[str, Any] | None) -> bool:
-    """llama.cpp refuses several replies at once with a 500, in words that differ between its releases."""
+    """Return whether this may be llama.cpp, which refuses several replies at once with a bare 500."""
     return response.status_code == HTTPStatus.INTERNAL_SERVER_ERROR and "n" in (body or {})
 
 
 def _text(content: str | list[Any] | None) -> str:
-    """A list has parts of several types, and the reasoning is one of them."""
+    """Return a reply's text. A list has parts of several types, and the reasoning is one of them."""
     if isinstance(content, str):
         return content
     parts = [{"type": "text", "text": part} if isinstance(part, str) else part for part in content or []]

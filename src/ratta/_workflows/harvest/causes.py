@@ -1,5 +1,7 @@
 """Why a URL gave no image."""
 
+import math
+
 from ratta._base.errors import ImageError
 from ratta._index.rows import TOO_SMALL
 
@@ -24,14 +26,14 @@ _PROVISIONAL = (BAD_URL, PRIVATE, ROBOTS, REDIRECTS, TOO_LARGE)
 
 
 class Failure(ImageError):
-    def __init__(self, cause: str, retry_after: float | None = None) -> None:
+    def __init__(self, cause: str, retry_after: float = math.inf) -> None:
         super().__init__(cause)
         self.retry_after = retry_after
-        """Seconds, if it is worth another attempt in this run."""
+        """The seconds after which another attempt is worth making."""
 
 
 def category(fault: str) -> str:
-    """A decoder has many ways to say that bytes are no image."""
+    """Return the cause to count a fault under. A decoder has many ways to say that bytes are no image."""
     known = (*_TRANSIENT, *_PROVISIONAL, OPTED_OUT, TOO_SMALL, "HTTP ")
     if fault.startswith(known):
         return fault
@@ -43,5 +45,5 @@ def is_transient(cause: str) -> bool:
 
 
 def is_final(cause: str) -> bool:
-    """Whether no later run should try the URL again."""
+    """Return whether no later run should try the URL again."""
     return not cause.startswith((*_TRANSIENT, *_PROVISIONAL))

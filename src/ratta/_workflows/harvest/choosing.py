@@ -25,7 +25,7 @@ class Tally:
     done_before: int = 0
     matches: Counter[int] = field(default_factory=Counter)
     images: Counter[int] = field(default_factory=Counter)
-    """Those that the index holds from any harvest, for each class that their caption names."""
+    """The images that the index holds from any harvest, for each class that their caption names."""
     failures: Counter[str] = field(default_factory=Counter)
     broken_lists: int = 0
 
@@ -60,7 +60,7 @@ def count_matches(lists: Iterable[str], names: Sequence[Sequence[str]]) -> Tally
 def split_by_room(
     waiting: Iterable[Candidate], images: Counter[int], cap: float
 ) -> tuple[list[Candidate], list[Candidate]]:
-    """Those to download now, and those that are needed only if some of the first fail."""
+    """Return the candidates to download now, and those that are needed only if some of these fail."""
     now = []
     later = []
     promised = Counter(images)

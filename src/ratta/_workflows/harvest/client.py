@@ -1,32 +1,31 @@
 """Downloading one URL by the rules: deadlines, retries, robots.txt and a limit for each host."""
 
 import asyncio
+import math
 import time
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from http import HTTPStatus
 
 import aiohttp
+import tenacity
 from protego import Protego
 from yarl import URL
 
-from ratta._workflows.harvest import causes
-from ratta._workflows.harvest import robots as manners
+from ratta._base.limits import MEGA
+from ratta._workflows.harvest import causes, robots
 from ratta._workflows.harvest.causes import Failure
 
 CONNECTIONS_PER_HOST = 4
 _ATTEMPTS = 3
 _FIRST_PAUSE = 1.0
-_LONGEST_WAIT = 60
 _FAILURES_BEFORE_GIVING_UP = 32
 _ROBOTS_BYTES = 512_000
 _BLOCK_BYTES = 2**16
-_MEGABYTE = 1e6
 _REDIRECTS = (301, 302, 303, 307, 308)
 
 
 @dataclass(frozen=True)
-class Rules:
+class DownloadRules:
     allow_private: bool
     seconds: float
     megabytes: float
@@ -38,40 +37,39 @@ class _Host:
     slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(CONNECTIONS_PER_HOST))
     not_before: float = 0
     crawl_delay: float = 0
-    failures: int = 0
-    """In a row."""
+    failures_in_a_row: int = 0
 
     async def turn(self) -> None:
-        if self.failures >= _FAILURES_BEFORE_GIVING_UP:
+        if self.failures_in_a_row >= _FAILURES_BEFORE_GIVING_UP:
             raise Failure(causes.HOST_DOWN)
         while (wait := self.not_before - time.monotonic()) > 0:
             await asyncio.sleep(wait)
         self.not_before = time.monotonic() + self.crawl_delay
 
 
-class Client:
-    """Build and use it inside one event loop."""
+class Downloader:
+    """A downloader, to be built and used inside one event loop."""
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: DownloadRules) -> None:
         self._rules = rules
         self._hosts: dict[str | None, _Host] = {}
         self._robots: dict[URL, asyncio.Future[Protego | str]] = {}
-        guard = None if rules.allow_private else manners.public_socket
+        guard = None if rules.allow_private else robots.public_socket
         self.session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, socket_factory=guard, happy_eyeballs_delay=None),
-            headers={"User-Agent": manners.USER_AGENT, "Accept": "image/*, */*;q=0.5"},
+            headers={"User-Agent": robots.USER_AGENT, "Accept": "image/*, */*;q=0.5"},
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
         )
 
     async def fetch(self, url: str) -> bytes | Failure:
         try:
-            return await _with_retries(lambda: self._follow(_parsed(url), is_image=True))
+            return await _retrying()(self._follow, _parsed(url), is_image=True)
         except Failure as failure:
             return failure
 
     async def _follow(self, url: URL, is_image: bool) -> bytes:
-        """The deadline spans all redirects, and does not run while a request waits for its turn."""
+        """Follow redirects under one deadline, which does not run while a request waits for its turn."""
         remaining = self._rules.seconds
         for _ in range(self._rules.redirects + 1):
             host = self._hosts.setdefault(url.host, _Host())
@@ -83,12 +81,14 @@ class Client:
                 try:
                     outcome = await self._request(url, is_image, remaining)
                 except Failure as failure:
-                    host.failures = host.failures + 1 if causes.is_transient(str(failure)) else 0
-                    wait = failure.retry_after or 0
-                    if 0 < wait <= _LONGEST_WAIT:
+                    host.failures_in_a_row = (
+                        host.failures_in_a_row + 1 if causes.is_transient(str(failure)) else 0
+                    )
+                    wait = failure.retry_after
+                    if 0 < wait <= robots.LONGEST_WAIT:
                         host.not_before = max(host.not_before, time.monotonic() + wait)
                     raise
-            host.failures = 0
+            host.failures_in_a_row = 0
             remaining -= time.monotonic() - started
             if isinstance(outcome, bytes):
                 return outcome
@@ -102,11 +102,11 @@ class Client:
                     return _parsed(response.headers["Location"], url)
                 if response.status != HTTPStatus.OK:
                     cause = f"HTTP {response.status}"
-                    wait = manners.seconds_to_wait(response.headers.get("Retry-After", ""))
-                    raise Failure(cause, wait if causes.is_transient(cause) else None)
-                if is_image and manners.opts_out(response.headers.getall("X-Robots-Tag", ())):
+                    wait = robots.seconds_to_wait(response.headers.get("Retry-After", ""))
+                    raise Failure(cause, wait if causes.is_transient(cause) else math.inf)
+                if is_image and robots.opts_out(response.headers.getall("X-Robots-Tag", ())):
                     raise Failure(causes.OPTED_OUT)
-                return await _body(response, self._rules.megabytes * _MEGABYTE if is_image else None)
+                return await _body(response, self._rules.megabytes * MEGA if is_image else None)
         except TimeoutError:
             raise Failure(causes.TIMEOUT) from None
         except aiohttp.ClientConnectorDNSError:
@@ -120,17 +120,17 @@ class Client:
         origin = url.origin()
         if origin not in self._robots:
             self._robots[origin] = asyncio.ensure_future(self._read_robots(origin))
-        robots = await self._robots[origin]
-        if isinstance(robots, str):
-            raise Failure(robots)
-        host.crawl_delay = robots.crawl_delay(manners.AGENT) or 0
-        if host.crawl_delay > _LONGEST_WAIT or not robots.can_fetch(str(url), manners.AGENT):
+        rules = await self._robots[origin]
+        if isinstance(rules, str):
+            raise Failure(rules)
+        host.crawl_delay = rules.crawl_delay(robots.AGENT) or 0
+        if host.crawl_delay > robots.LONGEST_WAIT or not rules.can_fetch(str(url), robots.AGENT):
             raise Failure(causes.ROBOTS)
 
     async def _read_robots(self, origin: URL) -> Protego | str:
-        """As in RFC 9309, a file that is absent allows everything, and one that is out of reach nothing."""
+        """Fetch robots.txt. By RFC 9309 an absent one allows everything, and one out of reach nothing."""
         try:
-            content = await _with_retries(lambda: self._follow(origin / "robots.txt", is_image=False))
+            content = await _retrying()(self._follow, origin / "robots.txt", is_image=False)
         except Failure as failure:
             cause = str(failure)
             if cause == causes.PRIVATE or causes.is_transient(cause):
@@ -139,19 +139,22 @@ class Client:
         return Protego.parse(content.decode("utf-8-sig", errors="replace"))
 
 
-async def _with_retries(attempt: Callable[[], Awaitable[bytes]]) -> bytes:
-    for number in range(_ATTEMPTS - 1):
-        try:
-            return await attempt()
-        except Failure as failure:
-            if failure.retry_after is None or failure.retry_after > _LONGEST_WAIT:
-                raise
-            await asyncio.sleep(max(failure.retry_after, _FIRST_PAUSE * 2**number))
-    return await attempt()
+def _asked_wait(error: object) -> float:
+    return error.retry_after if isinstance(error, Failure) else math.inf
+
+
+def _retrying() -> tenacity.AsyncRetrying:
+    backoff = tenacity.wait_exponential(_FIRST_PAUSE)
+    return tenacity.AsyncRetrying(
+        retry=tenacity.retry_if_exception(lambda error: _asked_wait(error) <= robots.LONGEST_WAIT),
+        stop=tenacity.stop_after_attempt(_ATTEMPTS),
+        wait=lambda state: max(_asked_wait(state.outcome and state.outcome.exception()), backoff(state)),
+        reraise=True,
+    )
 
 
 async def _body(response: aiohttp.ClientResponse, most_bytes: float | None) -> bytes:
-    """With no limit it is a robots.txt, whose start is enough."""
+    """Read a body. With no limit it is a robots.txt, whose start is enough."""
     content = bytearray()
     async for block in response.content.iter_chunked(_BLOCK_BYTES):
         content += block

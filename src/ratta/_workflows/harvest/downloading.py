@@ -7,7 +7,7 @@ from itertools import islice
 from anyio.from_thread import start_blocking_portal
 
 from ratta._index.rows import Embedder, Item, Row
-from ratta._workflows.harvest.client import Client, Rules
+from ratta._workflows.harvest.client import Downloader, DownloadRules
 
 _AT_ONCE = 128
 # Downloads may trickle in, and should not wait long for each other.
@@ -15,16 +15,16 @@ _PER_LOOKUP = 16
 
 
 def download_and_embed(
-    entries: Iterable[tuple[str, str]], embedder: Embedder, rules: Rules, least_side: int
+    entries: Iterable[tuple[str, str]], embedder: Embedder, rules: DownloadRules, least_side: int
 ) -> Iterator[Row]:
-    """An entry is a URL and its caption."""
+    """Download and embed the entries, each a URL and its caption."""
     return embedder.rows(_download(iter(entries), rules), least_side, _PER_LOOKUP)
 
 
-def _download(entries: Iterator[tuple[str, str]], rules: Rules) -> Iterator[Item]:
-    """In the order in which they end, so that a slow host holds up no other."""
+def _download(entries: Iterator[tuple[str, str]], rules: DownloadRules) -> Iterator[Item]:
+    """Yield downloads in the order in which they end, so that a slow host holds up no other."""
     with start_blocking_portal() as portal:
-        client = portal.call(Client, rules)
+        client = portal.call(Downloader, rules)
         running: dict[Future, tuple[str, str]] = {}
         try:
             while True:

@@ -19,7 +19,7 @@ from ratta._index.store import Store
 from ratta._inputs.classes.caption_matching import NameMatcher
 from ratta._workflows.harvest import causes
 from ratta._workflows.harvest.choosing import Candidate, Tally, candidates, has_room, split_by_room
-from ratta._workflows.harvest.client import Rules
+from ratta._workflows.harvest.client import DownloadRules
 from ratta._workflows.harvest.downloading import download_and_embed
 
 _URLS_PER_ROUND = 4096
@@ -31,7 +31,7 @@ _VISITS = pa.schema({"id": pa.string(), "least_side": pa.int64()})
 
 class Harvest:
     def __init__(
-        self, index: Index, names: Sequence[Sequence[str]], rules: Rules, cap: float, least_side: int
+        self, index: Index, names: Sequence[Sequence[str]], rules: DownloadRules, cap: float, least_side: int
     ) -> None:
         self.tally = Tally()
         self._index = index
@@ -85,7 +85,7 @@ class Harvest:
         return list(first.values())
 
     def _commit(self, rows: list[Row]) -> None:
-        """Images first: a kill between the two commits then costs only a second download."""
+        """Commit the images first. A kill between the two commits then costs only a second download."""
         tally = self.tally
         whole = [row._replace(caption=tidy(row.caption)) for row in rows if not row.fault]
         added, _ = commit(self._index.store, whole)
@@ -109,7 +109,7 @@ class Harvest:
 
 
 def _by_host(chosen: list[Candidate], count: int) -> list[list[tuple[str, str]]]:
-    """A host stays within one job, so that a cluster keeps to the limit for each host too."""
+    """Make jobs that keep each host within one, so that a cluster keeps to the limit for each host too."""
     jobs: list[list[tuple[str, str]]] = [[] for _ in range(count)]
     for url, caption, _ in chosen:
         host = url.partition("://")[2].partition("/")[0].lower()

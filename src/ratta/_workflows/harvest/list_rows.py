@@ -9,7 +9,7 @@ _REASONS_TO_QUOTE = frozenset('",\t\n')
 
 
 def tab_rows(lines: Iterable[str], width: int) -> Iterator[list[str]]:
-    """Conceptual Captions quotes nothing, so a quotation mark there is text. pandas and Excel do quote."""
+    """Split a TSV. Conceptual Captions quotes nothing, so its quotation marks are text. pandas quotes."""
     for record in _records(lines):
         if cells := _unquoted(record, width):
             yield cells
@@ -18,7 +18,7 @@ def tab_rows(lines: Iterable[str], width: int) -> Iterator[list[str]]:
 
 
 def _records(lines: Iterable[str]) -> Iterator[list[str]]:
-    """An open quotation mark joins two lines, unless each has an address of its own."""
+    """Join the lines within an open quotation mark, unless each has an address of its own."""
     record: list[str] = []
     is_open = has_address = False
     for line in lines:
@@ -39,7 +39,7 @@ def _as_written(line: str) -> list[str]:
 
 
 def _unquoted(record: list[str], width: int) -> list[str] | None:
-    """The cells, if a program that quotes would have written this record."""
+    """Return the cells, if a program that quotes would have written this record."""
     text = "".join(record)
     if '"' not in text:
         return None

@@ -23,10 +23,18 @@ from ratta._workflows.harvest.list_rows import tab_rows
 _SUFFIXES = (".parquet", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _URL_TITLES = ("url", "image url", "img url", "link")
 _CAPTION_TITLES = ("caption", "text", "alt text", "alt", "description")
-_FLAG_TITLES = ("nsfw", "punsafe", "nsfw score opennsfw2", "nsfw score gantman")
+_FLAG_TITLES = (
+    "nsfw",
+    "is nsfw",
+    "nsfw score",
+    "unsafe",
+    "punsafe",
+    "nsfw score opennsfw2",
+    "nsfw score gantman",
+)
 _UNSAFE_FROM = 0.5
 _UNSAFE_WORDS = ("nsfw", "unsure", "true", "yes")
-_SAFE_WORDS = ("unlikely", "false", "no", "none", "nan", "")
+_SAFE_WORDS = ("unlikely", "safe", "sfw", "false", "no", "none", "null", "nan", "")
 _SHARE = re.compile(r"0?[.,][0-9]+|0|1([.,]0+)?|[0-9](\.[0-9]+)?e-[0-9]+")
 _BLOCK_ROWS = 16_384
 _BUFFER_BYTES = 2**20
@@ -34,13 +42,13 @@ _HEAD_LINES = 12
 _SEPARATORS = "\t;,|"
 
 
-class Block(NamedTuple):
+class CaptionBlock(NamedTuple):
     captions: list[str | None]
     columns: list[Any]
     """The URLs, then each column of flags. Few rows match, so their cells are fetched one by one."""
 
     def cells(self, row: int) -> tuple[str, bool]:
-        """The URL, and whether the list calls it unsafe."""
+        """Return the URL, and whether the list calls it unsafe."""
         url, *flags = (each[row] if isinstance(each, list) else each[row].as_py() for each in self.columns)
         return str(url or "").strip(), any(map(_is_unsafe, flags))
 
@@ -48,7 +56,7 @@ class Block(NamedTuple):
 class _Layout(NamedTuple):
     separator: str
     places: list[int]
-    """Of the caption, the URL and the flags."""
+    """The columns of the caption, the URL and the flags."""
     width: int
     first_line: int
 
@@ -74,7 +82,7 @@ def _files_under(path: str) -> list[str]:
     return [str(file) for file in sorted(Path(path).rglob("*")) if not is_hidden(file.name)]
 
 
-def read_list(name: str) -> Iterator[Block]:
+def read_list(name: str) -> Iterator[CaptionBlock]:
     shown = urls.shown(name)
     is_parquet = shown.lower().endswith(".parquet")
     try:
@@ -94,17 +102,17 @@ def read_list(name: str) -> Iterator[Block]:
         raise UsageError(f"{shown} cannot be read ({urls.cause(error, name)})") from None
 
 
-def _parquet(content: IO[bytes], name: str) -> Iterator[Block]:
+def _parquet(content: IO[bytes], name: str) -> Iterator[CaptionBlock]:
     file = pq.ParquetFile(content, buffer_size=_BUFFER_BYTES, pre_buffer=False)
     if not (places := _titled(file.schema_arrow.names)):
         raise _no_columns(name)
     wanted = [file.schema_arrow.names[place] for place in places]
     for block in file.iter_batches(_BLOCK_ROWS, columns=wanted):
         captions = block[wanted[0]].cast("string").to_numpy(zero_copy_only=False).tolist()
-        yield Block(captions, [block[column] for column in wanted[1:]])
+        yield CaptionBlock(captions, [block[column] for column in wanted[1:]])
 
 
-def _text(lines: Iterable[str], name: str) -> Iterator[Block]:
+def _text(lines: Iterable[str], name: str) -> Iterator[CaptionBlock]:
     head = list(islice(lines, _HEAD_LINES))
     if "\0" in "".join(head):
         raise UnicodeDecodeError("utf-8", b"", 0, 0, "a null")
@@ -120,7 +128,7 @@ def _text(lines: Iterable[str], name: str) -> Iterator[Block]:
         captions, *others = ([row[at] if at < len(row) else None for row in block] for at in places)
         if any("\n" in caption and "://" in caption for caption in filter(None, captions)):
             log.warning("%s has a caption that holds other rows; is a quotation mark left open?", name)
-        yield Block(captions, others)
+        yield CaptionBlock(captions, others)
 
 
 def _fitted(rows: Iterable[list[str]], layout: _Layout, name: str) -> Iterator[list[str]]:
@@ -140,7 +148,7 @@ def _fitted(rows: Iterable[list[str]], layout: _Layout, name: str) -> Iterator[l
 
 
 def _narrowed(row: list[str], layout: _Layout) -> list[str] | None:
-    """A row whose caption holds the separator, made whole. None if a flag could be either of two cells."""
+    """Mend a row whose caption holds the separator. Return None if a flag could be either of two cells."""
     caption, link, *flags = layout.places
     end = caption + 1 + len(row) - layout.width
     joined = [*row[:caption], f"{layout.separator} ".join(row[caption:end]), *row[end:]]
@@ -184,11 +192,12 @@ def _titled(header: list[str]) -> list[int] | None:
 
 
 def _is_unsafe(flag: object) -> bool:
-    text = str(flag).strip().lower()
+    """Return whether a flag fails to say that its row is safe. An empty one says nothing either way."""
+    text = (flag.decode(errors="replace") if isinstance(flag, bytes) else str(flag)).strip().lower()
     try:
-        return float(text.replace(",", ".")) >= _UNSAFE_FROM
+        return text not in _SAFE_WORDS and not 0 <= float(text.replace(",", ".")) < _UNSAFE_FROM
     except ValueError:
-        return text in _UNSAFE_WORDS
+        return True
 
 
 def _is_flag(cell: str) -> bool:

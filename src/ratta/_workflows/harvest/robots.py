@@ -12,6 +12,8 @@ from ratta._workflows.harvest import causes
 
 AGENT = "ratta"
 USER_AGENT = f"{AGENT}/{VERSION} (collects captioned images for an image classifier)"
+LONGEST_WAIT = 60
+"""The most seconds that a server may ask ratta to wait."""
 _OPT_OUTS = {"noai", "noimageai", "noindex", "noimageindex", "none"}
 _DIRECTIVES_WITH_VALUES = ("max-", "unavailable_after")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
@@ -31,7 +33,7 @@ def is_public(text: str) -> bool:
 
 
 def public_socket(target: Any) -> socket.socket:
-    """Judges the very address that is about to be dialled, so no DNS answer or redirect gets past it."""
+    """Judge the very address that is about to be dialled, so no DNS answer or redirect gets past it."""
     family, kind, protocol, _, address = target
     try:
         allowed = is_public(address[0])
@@ -43,7 +45,7 @@ def public_socket(target: Any) -> socket.socket:
 
 
 def opts_out(robots_tags: Iterable[str]) -> bool:
-    """A directive after `name:` is only for the crawler of that name."""
+    """Return whether the headers opt out. A directive after `name:` is only for that crawler."""
     for header in robots_tags:
         agent = AGENT
         for part in header.lower().split(","):

@@ -7,7 +7,8 @@ from ratta._base.errors import UsageError
 from ratta._base.files import read_text
 from ratta._base.text import quoted
 from ratta._inputs.classes.class_lists import NAME_TITLES
-from ratta._inputs.classes.reader import Classes, match_key, read_classes
+from ratta._inputs.classes.names import match_key
+from ratta._inputs.classes.reader import Classes, read_classes
 from ratta._inputs.tables.csv_files import read_table
 from ratta._inputs.tables.workbooks import WORKBOOK_SUFFIXES, read_workbook
 
