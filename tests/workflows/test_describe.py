@@ -195,7 +195,7 @@ def test_attributes_and_own_questions(describe, llm):
 
 
 def test_wrong_calls(describe, llm, ratta, tmp_path, monkeypatch):
-    monkeypatch.setattr(server_model, "_RETRIES", 0)
+    monkeypatch.setattr(server_model, "_ATTEMPTS", 1)
     assert "needs {}" in describe("cat", "--question", "Why?").err
     llm.trouble = lambda number, body: (404, f"no model for {KEY}")
     assert "HTTP 404 (no model for ***)" in describe().err

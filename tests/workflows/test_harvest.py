@@ -163,6 +163,7 @@ def test_robots_tags_for_others_do_not_apply():
     assert all(manners.opts_out([tag]) for tag in ("ratta: noimageai", "max-snippet: 5, noindex", "none"))
 
 
+@pytest.mark.slow
 def test_a_killed_harvest_resumes(harvest, site, siglip, tmp_path, stored):
     rows, held = fill(site, 150), dict(site.pages)
     site.pages |= {path: lambda handler: site.closing.wait() for path in list(held)[-3:]}
