@@ -38,7 +38,9 @@ def entries(table: Table, origin: str) -> list[ClassEntry]:
     lines: dict[tuple[_Taxon, str], str] = {}
     for number, row in zip(table.numbers[start:], table.rows[start:], strict=True):
         check_length(max(row, key=len), f"{origin}: a cell of row {number}")
-        taxon, name = _parse(row, f"{origin}: row {number}")
+        if row[0].startswith("```"):
+            continue
+        taxon, name = _parse(row, len(table.rows[start or 0]), f"{origin}: row {number}")
         lines.setdefault((taxon, name_key(name)), name)
     lines_of_taxon = Counter(taxon for taxon, _ in lines)
     taken: set[str] = set()
@@ -66,12 +68,12 @@ def _first_row(table: Table) -> int | None:
     return None
 
 
-def _parse(row: list[str], place: str) -> tuple[_Taxon, str]:
-    if len(row) < _FIELDS or any(row[_FIELDS:]):
+def _parse(row: list[str], width: int, place: str) -> tuple[_Taxon, str]:
+    if len(row) < _FIELDS or any(row[width:]):
         raise UsageError(f"{place} is not uuid;{';'.join(_RANKS)};common name, as the other rows are")
     *levels, genus, species, name = map(tidy, row[1:_FIELDS])
     levels += [genus, f"{genus} {species}".strip() if species else ""]
-    taxon = tuple((rank, level.lower()) for rank, level in zip(_RANKS, levels, strict=True) if level)
+    taxon = tuple((rank, name_key(level)) for rank, level in zip(_RANKS, levels, strict=True) if level)
     if not (name or taxon):
         raise UsageError(f"{place} has no name")
     return taxon, name or taxon[-1][1]

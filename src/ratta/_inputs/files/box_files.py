@@ -58,7 +58,7 @@ class _JsonBox(BaseModel):
     image_id: int | str | None = None
     bbox: Edges | tuple[()] | None = None
     bbox_relative: Edges | tuple[()] | None = None
-    score: float | None = Field(None, validation_alias=AliasChoices("conf", "score"))
+    score: FiniteFloat | None = Field(None, validation_alias=AliasChoices("conf", "score"))
     category: int | str | None = Field(None, validation_alias=AliasChoices("category", "category_id"))
 
 

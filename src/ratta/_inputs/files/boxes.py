@@ -187,7 +187,7 @@ def _steps_of_input(path: str) -> _Steps:
 
 
 def _steps(path: str) -> _Steps:
-    steps = unicodedata.normalize("NFC", path).replace("\\", "/").split("/")
+    steps = unicodedata.normalize("NFC", path).replace("\xa0", " ").replace("\\", "/").split("/")
     return tuple(step for step in steps if step not in ("", ".", ".."))
 
 
