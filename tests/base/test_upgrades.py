@@ -81,7 +81,7 @@ def test_a_cached_pool_does_not_outlive_the_code(index, tmp_path, monkeypatch):
     monkeypatch.setenv("RATTA_CACHE_DIR", str(tmp_path))
     counts = []
     for digest in ("old", "old", "new"):
-        monkeypatch.setattr("ratta._methods.states.code_digest", lambda digest=digest: digest)
+        monkeypatch.setattr("ratta._model.prior.code_digest", lambda digest=digest: digest)
         Classifier("red,blue", index)
         counts.append(len(list(tmp_path.glob("prepared/*"))))
     assert counts == [1, 1, 2]

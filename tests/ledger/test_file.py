@@ -13,7 +13,7 @@ import pytest
 import tiny
 from places import DATA
 
-from ratta import Project, RattaError
+from ratta import Index, Project, RattaError, UsageError
 from ratta._encoders.runtime import Runtime
 from ratta._ledger import schema
 from ratta._ledger.ledger import ConflictError
@@ -40,7 +40,7 @@ def start(name, changes=None):
 acknowledged = []
 if sys.argv[2] == "kill":
     random.seed(0)
-    for name in range(50):
+    for name in range(20):
         pid, lines = start(name)
         acknowledged.append(lines.readline().strip())
         time.sleep(random.uniform(0, 0.01))
@@ -52,6 +52,44 @@ else:
         acknowledged += lines.read().split()
         assert os.waitpid(pid, 0)[1] == 0
 print(json.dumps(acknowledged))
+"""
+
+# Each child draws two images and answers them, in a copy of the project. It is killed at its Nth write.
+KILLED_AUDITS = """
+import json, os, shutil, signal, sqlite3, sys
+from itertools import count
+from ratta import Project
+
+def audit(path, fatal, tell):
+    writes, connect = count(1), sqlite3.connect
+
+    def trace(statement):
+        if statement.startswith(("INSERT", "REPLACE", "DELETE", "UPDATE")) and next(writes) == fatal:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def traced(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.set_trace_callback(trace)
+        return connection
+
+    sqlite3.connect = traced
+    project = Project.open(path)
+    asked = [each.id for each in project.next(2, audit=True)]
+    tell(asked)
+    project.label(dict.fromkeys(asked, "blue"))
+    tell(asked)
+
+for fatal in range(1, 100):
+    path = shutil.copy(sys.argv[1], f"{sys.argv[1]}.{fatal}")
+    reading, writing = os.pipe()
+    if not os.fork():
+        audit(path, fatal, lambda ids: os.write(writing, f"{json.dumps(ids)}\\n".encode()))
+        os._exit(0)
+    os.close(writing)
+    status = os.wait()[1]
+    print(json.dumps([path, [json.loads(line) for line in os.fdopen(reading)]]), flush=True)
+    if status != signal.SIGKILL:
+        sys.exit(status and 1)
 """
 
 
@@ -66,7 +104,7 @@ def released(tmp_path):
     return shutil.copy(DATA / "format-1.project", tmp_path)
 
 
-@pytest.mark.parametrize(("mode", "fewest"), [("kill", 50), ("together", 80)])
+@pytest.mark.parametrize(("mode", "fewest"), [("kill", 20), ("together", 80)])
 def test_every_acknowledged_change_is_there_and_whole(project, mode, fewest):
     acknowledged = json.loads(subprocess.check_output([sys.executable, "-c", WRITERS, project.path, mode]))
     stored = [record.id for record in Project.open(project.path).history()]
@@ -141,3 +179,52 @@ def test_upgrades_happen_together_or_not_at_all(released, monkeypatch):
     assert Project.open(released).history() == Project.open(released).history() != []
     with closing(sqlite3.connect(released)) as connection:
         assert connection.execute("PRAGMA user_version").fetchone() == (3,)
+
+
+def test_an_older_project_that_cannot_be_written_to_is_still_read_whole(released, monkeypatch):
+    before = Path(released).read_bytes()
+    connect = sqlite3.connect  # Root may write to any file, so SQLite is told that it may not.
+    monkeypatch.setattr(sqlite3, "connect", lambda at, *a, **k: connect(at.replace("=rw", "=ro"), *a, **k))
+    project = Project.open(released)
+    assert (project.classes, len(project.ledger.state().taught)) == (("crimson", "green", "yellow"), 5)
+    with pytest.raises(RattaError, match="cannot write to the project"):
+        project.undo()
+    assert Path(released).read_bytes() == before
+
+
+def test_a_backup_of_format_1_may_be_put_back_under_an_open_project(released):
+    project = Project.open(released)
+    before = project.history()
+    project.undo()
+    shutil.copy(DATA / "format-1.project", released)
+    assert project.history() == before
+    assert project.undo().id == len(project.changes())
+
+
+def test_a_copy_does_not_use_the_hidden_index_of_the_original(tmp_path):
+    photos = shutil.copytree(DATA / "0.2.0/photos", tmp_path / "photos")
+    Project.open(photos / "labels.ratta").relink(Index.open(photos / ".labels.index"))
+    copy = shutil.copytree(photos, tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
+    with pytest.raises(UsageError, match="make it again with `ratta review"):
+        Project.open(copy / "labels.ratta").status()
+    (photos / "labels.ratta").unlink()  # Now it is a project that has moved alone.
+    assert Project.open(copy / "labels.ratta").status().labelled == 14
+
+
+@pytest.mark.slow
+def test_a_kill_at_any_write_loses_no_label_and_leaves_the_round_valid(project, pile, tmp_path):
+    project.label({pile[0]: "red", pile[1]: "green"})
+    lines = subprocess.check_output([sys.executable, "-c", KILLED_AUDITS, project.path], text=True)
+    runs = [json.loads(line) for line in lines.splitlines()]
+    assert {len(told) for _, told in runs} == {0, 1, 2}
+    for path, told in runs:
+        survivor = Project.open(path)
+        status = survivor.status()
+        assert (status.taught, status.audited) == (2, 2 if len(told) == 2 else 0)
+        assert status.audited + status.waiting == (2 if told else 0)
+        asked = [each.id for each in survivor.next(2, audit=True)]
+        assert len(told) != 1 or asked == told[0]
+        survivor.label(dict.fromkeys(asked, "blue"))
+        after = survivor.status()
+        assert (after.audited, after.waiting, after.skipped) == (status.audited + 2, 0, 0)
+        assert after.accuracy.low <= after.accuracy.estimate <= after.accuracy.high

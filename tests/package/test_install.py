@@ -27,7 +27,8 @@ from ratta.errors import RattaError
 @pytest.mark.parametrize("name", ["onnxruntime", "openvino"])
 def test_a_runtime_is_asked_for_only_where_it_has_a_wheel(name, system, machine, has_wheel):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    (runtime,) = (each for each in map(Requirement, project["dependencies"]) if each.name == name)
+    wanted = [*project["dependencies"], *project["optional-dependencies"]["openvino"]]
+    (runtime,) = (each for each in map(Requirement, wanted) if each.name == name)
     assert runtime.marker.evaluate({"sys_platform": system, "platform_machine": machine}) == has_wheel
 
 
