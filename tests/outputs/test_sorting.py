@@ -7,7 +7,7 @@ import shutil
 import pytest
 import tiny
 
-from ratta._outputs.sorted_folder import RECORD
+from ratta._inputs.labels.class_folders import RECORD
 from ratta._outputs.sorting import Sorter
 
 CLASSES = ("cat", "dog", "fox")

@@ -15,6 +15,8 @@ from ratta._base.files import replace_on_success
 from ratta._base.prediction import Prediction, Score
 from ratta._base.text import printable
 from ratta._base.work import counted
+from ratta._inputs.classes.folder_names import NO_LABEL
+from ratta._inputs.labels.entries import MODEL_LABEL
 from ratta._inputs.tables.csv_files import as_text
 from ratta._inputs.tables.workbooks import ANSWERS_SHEET
 from ratta._outputs.part_fields import PART_COLUMNS, name_of, part_cells, part_of
@@ -49,7 +51,7 @@ class Layout(NamedTuple):
         ranks = range(_RUNNER_UP, min(self.top_k, len(self.names)) + 1)
         runners_up = [f"{key}_{rank}" for rank in ranks for key in ("label", "score")]
         parts = (*PART_COLUMNS, "frames") if self.parts else ()
-        return [*_COLUMNS, *parts, *runners_up]
+        return [*_COLUMNS, *parts, *runners_up, MODEL_LABEL]
 
 
 def format_of(path: Path | None, kind: str | None) -> str:
@@ -107,7 +109,14 @@ def _image_of(prediction: Prediction) -> str:
 
 
 def jsonl_writer(file: TextIO, layout: Layout) -> Writer:
-    return lambda prediction: print(json.dumps(prediction.to_dict()), file=file)
+    def write(prediction: Prediction) -> None:
+        line = prediction.to_dict()
+        # A reader takes the first of `top` for the model's answer, which a group or a set of classes is not.
+        if prediction.top and prediction.label not in (None, prediction.top[0].label):
+            line[MODEL_LABEL] = prediction.label
+        print(json.dumps(line), file=file)
+
+    return write
 
 
 def csv_writer(file: TextIO, layout: Layout, separator: str = ",") -> Writer:
@@ -136,6 +145,7 @@ def _row(prediction: Prediction, columns: Sequence[str]) -> list[object]:
     cells |= {"image": prediction.image, "frames": prediction.frames, "error": prediction.error}
     if prediction.error is None:
         cells |= {"label": prediction.label, "score": prediction.score}
+        cells[MODEL_LABEL] = prediction.label or NO_LABEL
     if initial := prediction.initial:
         cells |= {"initial_label": initial.label, "initial_score": initial.score}
     for rank, other in enumerate(prediction.top[1:], _RUNNER_UP):

@@ -1,7 +1,5 @@
-"""What lies in a folder of class folders, and which of those files ratta put there."""
+"""What lies in a folder of class folders."""
 
-import hashlib
-import json
 import os
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,68 +7,9 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from ratta._base.files import replace_on_success
 from ratta._inputs.files.folders import is_hidden
 from ratta._inputs.images.part_images import part_id_in
-
-RECORD = ".ratta-sorted"
-"""A line of JSON for each step: a path below the root, and its mark, or null once it has been moved away."""
-
-
-def digest(path: Path) -> str:
-    """Return the SHA-256 of a file of any size or kind."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-class Placements:
-    """The files that ratta placed. One that a person has since moved, renamed or changed is that person's."""
-
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self._file = root / RECORD
-        self._marks: dict[str, str | None] = {}
-        for line in self._file.read_bytes().splitlines() if self._file.is_file() else ():
-            # A line that a stop cut short only leaves its file to the user.
-            with suppress(ValueError):
-                match json.loads(line):
-                    case [str() as name, str() | None as mark]:
-                        self._marks[name] = mark
-
-    def folders(self) -> set[Path]:
-        """Return the class folders, with those of classes that have since been renamed or dropped."""
-        names = {name.partition("/")[0] for name, mark in self._marks.items() if mark}
-        return {path for path in self._root.glob("*") if path.name in names}
-
-    def holds(self, path: Path) -> bool:
-        mark = self._marks.get(self._name(path))
-        return mark is not None and mark == _mark(path)
-
-    def add(self, path: Path) -> None:
-        self._note(path, _mark(path))
-
-    def drop(self, path: Path) -> None:
-        self._note(path, None)
-
-    def tidy(self) -> None:
-        """A file that is gone is forgotten, so that one which a person puts in its place is theirs."""
-        if self._marks:
-            kept = (step for step in self._marks.items() if step[1] and os.path.lexists(self._root / step[0]))
-            with replace_on_success(self._file) as file:
-                file.write("\n".join(map(json.dumps, kept)))
-
-    def _note(self, path: Path, mark: str | None) -> None:
-        name = self._name(path)
-        self._marks[name] = mark
-        with self._file.open("a", encoding="ascii") as file:
-            file.write("\n" + json.dumps([name, mark]))
-
-    def _name(self, path: Path) -> str:
-        return path.relative_to(self._root).as_posix()
-
-
-def _mark(path: Path) -> str:
-    return f"link to {os.readlink(path)}" if path.is_symlink() else digest(path)
+from ratta._inputs.labels.class_folders import digest
 
 
 class Copies:

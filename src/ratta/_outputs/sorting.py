@@ -14,9 +14,10 @@ from ratta._base.prediction import Prediction
 from ratta._base.work import counted, log
 from ratta._inputs.classes.folder_names import folder_name, folder_names, numbered
 from ratta._inputs.images.rendering import AUTOMATIC, Rendering
+from ratta._inputs.labels.class_folders import Placements, digest
 from ratta._outputs.copies import copy_name, is_disk_fault, write_copy
 from ratta._outputs.part_fields import name_of
-from ratta._outputs.sorted_folder import Copies, Placements, digest
+from ratta._outputs.sorted_folder import Copies
 
 _NUMBER = re.compile(r"(?: \([0-9]+\))+\Z")
 _LONGEST_NAME_BYTES = 240
@@ -65,11 +66,21 @@ class Sorter:
         if not is_frame:
             self.place(name_of(prediction), prediction.label, rendering)
 
-    def place(self, image: str, label: str | None, rendering: Rendering = AUTOMATIC) -> None:
-        """Where a person has put an image, it stays, and it gets no second home."""
-        folder = self.folders[label]
+    def place(
+        self,
+        image: str,
+        label: str | None,
+        rendering: Rendering = AUTOMATIC,
+        image_id: str | None = None,
+        copies: list[Path] | None = None,
+    ) -> None:
+        """Where a person has put an image, it stays, and it gets no second home.
+
+        An export knows its images' ids and their `copies`, whose bytes may differ by their tags.
+        """
+        folder = self.folder_for(label)
         try:
-            copies = self.copies_of(image)
+            copies = copies or self.copies_of(image)
             theirs = [path for path in copies if not self.record.holds(path) or _is_source(path, image)]
             homes = [self.folder_of(path) for path in theirs]
             if elsewhere := [path for path, home in zip(theirs, homes, strict=True) if home != folder]:
@@ -79,11 +90,15 @@ class Sorter:
             for path in [each for each in copies if each not in theirs and each.parent != folder]:
                 self._move(path, folder, copies)
             if not (theirs or (self._for_export and copies) or _has_namesake(self._name(image), copies)):
-                copies.append(self._write(image, folder, rendering))
+                copies.append(self._write(image, image_id or self.id_of(image), folder, rendering))
         except (OSError, ImageError) as error:
             if is_disk_fault(error):
                 raise
             raise RattaError(f"cannot put {image} into {folder}: {first_line(error)}") from None
+
+    def folder_for(self, label: str | None) -> Path:
+        """A group, or a set of classes, gets its folder when it is first met."""
+        return self.folders.get(label) or self._root / folder_name(str(label))
 
     def copies_of(self, image: str) -> list[Path]:
         """Return every file of the class folders that shows it, whoever put it there."""
@@ -111,12 +126,12 @@ class Sorter:
             return Path(folder_name(os.fsencode(name.stem).decode(errors="replace")) + name.suffix)
         return name
 
-    def _write(self, image: str, folder: Path, rendering: Rendering) -> Path:
+    def _write(self, image: str, image_id: str, folder: Path, rendering: Rendering) -> Path:
         target = _free_path(folder, self._name(image))
         if self._link and split_name(image)[1] == WHOLE:
             target.symlink_to(Path(image).resolve())
         else:
-            write_copy(image, self.id_of(image), target, rendering)
+            write_copy(image, image_id, target, rendering)
         self.record.add(target)
         return target
 

@@ -85,7 +85,7 @@ def test_predictions_on_parquet_lead_back_to_its_rows(run, truths, photos, tmp_p
     "names",
     [
         ["a/b", "a:b", "a_b", "a_b (2)"],
-        ["Cat", "cat", "con", ".dot.", "x" * 300, "x" * 301],
+        ["ratta-labels.csv", "bell\x07", "con", ".dot.", "x" * 300, "x" * 301],
         ["None of these", "@eaDir", "a.parquet"],
         ["none_of_these", "other"],
     ],

@@ -19,8 +19,9 @@ import tiny
 
 from ratta import Index, Project
 from ratta._inputs.classes.folder_names import folder_name
-from ratta._outputs.sorted_folder import RECORD
+from ratta._inputs.labels.class_folders import RECORD
 from ratta._project.exports.formats import FORMATS, write_questions
+from ratta._project.imports.plan import ImportOptions, plan_import
 from ratta._project.questions import Question
 
 FORMULA = "=1+1"
@@ -147,7 +148,7 @@ def test_the_csv_for_excel_is_utf8_whatever_the_terminal_is(export, project, mon
     assert export("excel.csv", "csv-excel").read_bytes() == export("out.csv").read_bytes()
     terminal = io.TextIOWrapper(io.BytesIO(), encoding="cp1252", newline="\r\n", write_through=True)
     write_questions(terminal, "csv-excel", [Question("绿.png", "1", "é", 0.5, "")])
-    expected = "image,id,label,model_label,score,reason\r\n绿.png,1,,é,0.5,\r\n"
+    expected = "image,id,label,model_label,score,reason,purpose\r\n绿.png,1,,é,0.5,,teach\r\n"
     assert terminal.buffer.getvalue() == expected.encode("utf-8-sig")
 
 
@@ -286,11 +287,16 @@ def test_the_copy_of_a_missing_image_stays_and_is_no_correction(export, project,
     assert project.label(folder) is None
 
 
-@pytest.mark.parametrize("name", ["answers.csv", "answers.jsonl"])
-def test_the_answers_of_classify_are_called_what_they_are(ratta, project, photos, tmp_path, name):
-    ratta("classify", photos / "000.png", "--project", project.path, "-o", tmp_path / name)
+@pytest.mark.parametrize("name", ["answers.csv", "answers.jsonl", "answers.xlsx", "sorted"])
+def test_the_answers_of_classify_are_no_labels_until_confirmed(ratta, project, tmp_path, name):
+    known = by_person(project)
+    image = guesses(project)[0]
+    flag = "-o" if "." in name else "--sort-into"
+    ratta("classify", image.image, "--project", project.path, flag, tmp_path / name)
     result = ratta("project", "label", project.path, tmp_path / name)
-    assert (result.code, "written by `ratta classify`" in result.err) == (0, True)
+    assert (result.code, "the model's own answer" in result.err, by_person(project)) == (0, True, known)
+    plan = plan_import(project.ledger, project.index, project.images(), tmp_path / name, ImportOptions(True))
+    assert [each.id for each in plan.labels] == [image.id]
 
 
 def test_datasets_loads_the_image_folder(export, project, tmp_path, monkeypatch):

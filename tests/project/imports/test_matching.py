@@ -1,18 +1,17 @@
 """Label files and class folders, matched to the images of an index."""
 
 import hashlib
-import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from project.imports.bare import BareProject
 
 from ratta import UsageError, evaluate
 from ratta._base.samples import Sample
 from ratta._inputs.classes.reader import read_classes
 from ratta._inputs.labels.labelled import read_labelled
-from ratta._project.imports.matching import read_labels
 
 NAMES = ["scab", "black rot"]
 FILES = ["may/a.png", "may/b.png", "june/b.png", "june/cafe\u0301.png"]
@@ -30,12 +29,21 @@ def images(tmp_path):
 
 
 @pytest.fixture
-def read(images, tmp_path):
+def plan(images, tmp_path):
+    return BareProject(tmp_path, NAMES, images).plan
+
+
+def found(plan):
+    return [(sample.id, plan.state.name_of(label)) for sample, label in plan.labels.items()]
+
+
+@pytest.fixture
+def read(images, plan, tmp_path):
     """In the text, {0.id} and {0.source} stand for those of an image."""
 
     def read(text):
         (tmp_path / "labels.csv").write_bytes(text.format(*images).encode())
-        return read_labels(tmp_path / "labels.csv", NAMES, images)
+        return plan(tmp_path / "labels.csv")
 
     return read
 
@@ -53,20 +61,24 @@ def read(images, tmp_path):
         "image,label\narchive/may/b.png,black rot\n",
         "image,label\nmay\\b.png,black rot\n",
         "may/b.png,black rot\n",
+        "folder,file,label\nmay,b.png,black rot\n",
+        "Station,file,label\nMay,b.png,black rot\n",
+        "image,scab,black_rot\nmay/b.png,0,1\n",
         "\ufeffMy labels;\r\n;\r\nLabel;Image\r\n Black_Rot ;./may/b.png\r\n;\r\n",
         "image\tlabel\nmay/b.png\tblack rot\n{1.id}\tBlack rot\n",
         '{{"image": "may/b.png", "label": "black rot"}}\n',
     ],
 )
 def test_every_way_to_name_an_image(text, read, images):
-    assert read(text) == ([(images[1].id, 1)], [], set())
+    assert found(read(text)) == [(images[1].id, "black rot")]
 
 
 def test_files_that_have_gone_or_moved_are_found(read, images, tmp_path):
     Path(images[0].source).rename(tmp_path / "renamed.png")
     shutil.rmtree(tmp_path / "archive")
-    labels = read("image,label\nrenamed.png,scab\n{1.source},None of these\ncaf\u00e9.png,scab\n").labels
-    assert labels == [(images[0].id, 0), (images[1].id, None), (images[3].id, 0)]
+    plan = read("image,label\nrenamed.png,scab\n{1.source},None of these\ncaf\u00e9.png,scab\n")
+    assert found(plan) == [(images[0].id, "scab"), (images[1].id, "none of these"), (images[3].id, "scab")]
+    assert plan.notes == ["Matched 1 row to the index by the file's name alone."]
 
 
 def test_a_namesake_is_another_image_unless_the_index_has_only_vectors(read, images, tmp_path):
@@ -74,21 +86,20 @@ def test_a_namesake_is_another_image_unless_the_index_has_only_vectors(read, ima
     with pytest.raises(UsageError, match=r"row 2: a\.png is not in the index"):
         read("image,label\na.png,scab\n")
     images[0] = replace(images[0], imported=True)
-    assert read("image,label\na.png,scab\n").labels == [(images[0].id, 0)]
+    assert found(read("image,label\na.png,scab\n")) == [(images[0].id, "scab")]
 
 
 def test_a_path_indexed_twice_means_the_file_that_is_there(read, images):
     images.insert(0, Sample("0" * 64, images[0].source))
-    assert read("image,label\n{0.source},scab\n").labels == [(images[1].id, 0)]
+    assert found(read("image,label\n{0.source},scab\n")) == [(images[1].id, "scab")]
 
 
-def test_empty_labels_are_counted_and_the_models_are_marked(read, images):
-    found = read(
+def test_empty_labels_and_the_models_are_counted(read, images):
+    plan = read(
         "image,label,by\n{0.id},scab,Model\n{1.id},scab,model\n{1.id},scab,\nx.png,,\n{2.id}, ,model\n"
     )
-    assert found.labels == [(images[0].id, 0), (images[1].id, 0)]
-    assert found.by_model == {images[0].id}
-    assert [note[:18] for note in found.notes] == ["Passed over 2 rows"]
+    assert found(plan) == [(images[1].id, "scab")]
+    assert "2 rows" in plan.notes[0] and "2 rows" in plan.notes[1] and "may be a model's" in plan.notes[1]
 
 
 @pytest.mark.parametrize(
@@ -106,17 +117,14 @@ def test_empty_labels_are_counted_and_the_models_are_marked(read, images):
         ("image,label\n" + "x.png,scab\n" * 8, "row 2: .*row 6: .*; and 3 more faults"),
         ("image,label\na.png,scab\n,scab\n", "row 3 .* needs both"),
         ("image,label\n", "no images"),
+        ('{{"image": "a.png", "label": ["scab", "black rot"]}}', "row 1: .* run `ratta project several"),
+        ("key,deployment,medium,taxon\no1,north,m1,scab\n", "has 'key', 'deployment', .* --image-column"),
+        ("image,prediction\na.png,scab\n", "may be a model's, since their column is called 'prediction'"),
     ],
 )
 def test_faults_name_their_rows(text, cause, read):
     with pytest.raises(UsageError, match=cause):
         read(text)
-
-
-def test_a_list_of_labels_is_not_taken_for_no_label(images, tmp_path):
-    (tmp_path / "x.jsonl").write_text(json.dumps({"image": "a.png", "label": NAMES}))
-    with pytest.raises(UsageError, match=r"line 1 .* one label"):
-        read_labels(tmp_path / "x.jsonl", NAMES, images)
 
 
 def test_a_file_over_the_limit_is_refused(read, monkeypatch):
@@ -125,14 +133,14 @@ def test_a_file_over_the_limit_is_refused(read, monkeypatch):
         read("image,label\na.png,scab\n")
 
 
-def test_class_folders_hold_copies_under_any_name(images, tmp_path):
+def test_class_folders_hold_copies_under_any_name(images, plan, tmp_path):
     def place(image, folder):
         (tmp_path / "sorted" / folder).mkdir(parents=True, exist_ok=True)
         shutil.copy(image.source, tmp_path / "sorted" / folder / "copy.png")
-        return read_labels(tmp_path / "sorted", NAMES, images)
+        return found(plan(tmp_path / "sorted"))
 
     place(images[0], "Black_rot")
-    assert place(images[1], "none of these").labels == [(images[0].id, 1), (images[1].id, None)]
+    assert place(images[1], "none of these") == [(images[0].id, "black rot"), (images[1].id, "none of these")]
     with pytest.raises(UsageError, match=r"Black_rot/copy\.png and .*scab/copy\.png are one image"):
         place(images[0], "scab")
     with pytest.raises(UsageError, match=r"rust/copy\.png: 'rust' matches no class"):

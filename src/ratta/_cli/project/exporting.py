@@ -1,7 +1,7 @@
-"""`ratta project export`."""
+"""`ratta project export`, and `ratta project label`, which brings labels back."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -15,20 +15,7 @@ def export(
     file: File,
     output: Annotated[Path, Option("-o", "--output", help="The file or folder to write.")],
     output_format: Annotated[
-        Literal[
-            "csv",
-            "csv-excel",
-            "tsv",
-            "xlsx",
-            "jsonl",
-            "folders",
-            "huggingface",
-            "fiftyone",
-            "label-studio",
-            "xmp",
-            "classifier",
-        ]
-        | None,
+        str | None,
         Option(
             "--format",
             metavar="FORMAT",
@@ -36,14 +23,12 @@ def export(
             "classifier.  [default: what the suffix of -o says; folders if it has none]",
         ),
     ] = None,
+    scores: Annotated[bool, Option("--scores", help="Add every class's probability to each row.")] = False,
 ) -> None:
     """Write every image's label, and whether a person or the model gave it."""
-    from ratta._project.exports import formats as exports
-
     project = ratta.Project.open(file)
     log_notes(project)
-    kind = exports.format_of(output, output_format)
-    failed = exports.export(project, output, kind)
-    labels = f"the labels of {counted(len(project.images()) - failed, 'image')}"
-    log.info("Wrote %s to %s.", "the classifier" if kind == "classifier" else labels, output)
-    raise typer.Exit(1 if failed else 0)
+    done = project.export(output, output_format, scores=scores)
+    labels = f"the labels of {counted(done.images, 'image')}"
+    log.info("Wrote %s to %s.", "the classifier" if done.format == "classifier" else labels, output)
+    raise typer.Exit(1 if done.failed else 0)

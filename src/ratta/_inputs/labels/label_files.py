@@ -1,4 +1,4 @@
-"""Files of paths and labels: a user's CSV or workbook, Label Studio's exports, and what ratta writes."""
+"""Files of paths and labels: a user's CSV or workbook, other tools' exports, and what ratta writes."""
 
 import codecs
 import csv
@@ -6,59 +6,45 @@ import io
 import json
 import os
 import re
-import unicodedata
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ratta._base.errors import UsageError, first_line
 from ratta._base.limits import LABEL_FILE_MB, MEGA
-from ratta._base.parts import WHOLE, part_name, split_name
+from ratta._base.parts import split_name
 from ratta._base.text import check_length, quoted
 from ratta._base.work import counted
-from ratta._inputs.labels import label_tables
-from ratta._inputs.labels.label_studio import image_path, is_task_list, read_tasks
-from ratta._inputs.labels.label_tables import (
-    IMAGE_TITLES,
-    INITIAL_LABEL,
-    LABEL_TITLES,
-    PART_TITLES,
-    REGION_TITLES,
-)
-from ratta._inputs.tables.csv_files import Table, long_cell, read_table, table_from, title, unguarded
+from ratta._inputs.classes.folder_names import NO_LABEL
+from ratta._inputs.labels import camtrap_dp, field_tables, label_tables
+from ratta._inputs.labels.entries import MODEL_LABEL, SEPARATOR, Entry, Found, names_in
+from ratta._inputs.labels.label_studio import is_task_list, read_tasks
+from ratta._inputs.labels.label_tables import IMAGE_TITLES, INITIAL_LABEL, LABEL_TITLES, REGION_TITLES, Titles
+from ratta._inputs.tables.csv_files import Table, long_cell, table_from, title, unguarded
+from ratta._inputs.tables.table_files import AnyPath, files_in_zip, not_utf8, parse_csv, size_of, table_text
 from ratta._inputs.tables.workbooks import UNREAD_SPREADSHEETS, WORKBOOK_SUFFIXES, read_workbook
 
-_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", *WORKBOOK_SUFFIXES, *UNREAD_SPREADSHEETS)
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json")
+_SUFFIXES = (*_TEXT_SUFFIXES, ".zip", *WORKBOOK_SUFFIXES, *UNREAD_SPREADSHEETS)
 # How the files of `classify` and of `eval --predictions` begin.
 _OWN_CSV = ("image,label,score,initial_label,", "image,truth,method,")
 _OWN_OPENINGS = tuple(opening.encode() for opening in (*_OWN_CSV, '{"image":'))
-_TABLE_FOR_PEOPLE = re.compile(r"label +score +before +score +image\s")
+_TABLE_FOR_PEOPLE = re.compile(r"(label +score +before +score +image|image +label +score +\w+)\s")
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 _PARQUET_ROW = re.compile(r"(.+\.parquet)#([0-9]+)", re.DOTALL)
-
-
-class Entry(NamedTuple):
-    path: str
-    label: str
-    """Empty if the image has none."""
-    row: int | None = None
-    """The image's place in a parquet file."""
-    failed: bool = False
-    """Whether ratta could not read the image when it wrote the row."""
-    number: int | None = None
-    """The row's number in a label file, as a spreadsheet shows it."""
-    id: str = ""
-    by: str = ""
-    """Who gave the label, if the file says."""
-    model_label: str = ""
-    """The model's answer when the row was exported."""
-    from_classify: bool = False
-    unit: str = "row"
-    """What `number` counts."""
+_ECOTAXA_TABLE = re.compile(r"ecotaxa.*\.tsv", re.IGNORECASE)
+_CAMTRAP_FILES = (camtrap_dp.DESCRIPTOR, "observations.csv")
+_ANY_TITLES = Titles()
 
 
 def is_label_file(path: Path) -> bool:
-    """Known by its suffix, or else by its opening, since ratta writes under any name."""
+    """A file is known by its suffix or, since ratta writes under any name, by its opening.
+
+    The folder of a Camtrap DP or of an EcoTaxa export counts as one file.
+    """
+    if path.is_dir():
+        return any(name in _CAMTRAP_FILES or _ECOTAXA_TABLE.fullmatch(name) for name in os.listdir(path))
     if path.suffix.lower() in _SUFFIXES:
         return True
     try:
@@ -69,65 +55,106 @@ def is_label_file(path: Path) -> bool:
         raise UsageError(f"cannot read {path}: {first_line(error)}") from None
 
 
-def read_label_file(path: Path, names: Collection[str]) -> tuple[list[Entry], list[str]]:
-    """The rows, each with the path at which its image lies, and notes on how they were read."""
-    entries, notes = read_as_written(path, names)
-    entries, doubtful = _located(entries, path)
+def read_label_file(path: Path, names: Collection[str]) -> Found:
+    """Read the rows, each with the path at which its image lies."""
+    found = read_as_written(path, names)
+    entries, doubtful = _located(found.entries, path / "table" if path.is_dir() else path)
     if doubtful:
-        notes.append(
+        found.notes.append(
             f"{counted(doubtful, 'path names', 'paths name')} one file beside {path} and another in the "
             "working folder; the first was taken."
         )
-    return entries, notes
+    return replace(found, entries=entries)
 
 
-def read_as_written(path: Path, names: Collection[str]) -> tuple[list[Entry], list[str]]:
-    """The rows, with no search for their images, and notes on how they were read."""
+def read_as_written(path: Path, names: Collection[str], chosen: Titles = _ANY_TITLES) -> Found:
+    """Read the rows, with no search for their images."""
     suffix = path.suffix.lower()
     if suffix in UNREAD_SPREADSHEETS:
         raise UsageError(f'{path} is a kind of spreadsheet that is not read; save it as .xlsx or "CSV UTF-8"')
-    is_json = False
-    notes: list[str] = []
-    if suffix in WORKBOOK_SUFFIXES:
-        table, notes = read_workbook(path, IMAGE_TITLES, label_tables.has_labels)
+    if path.is_dir():
+        found = _read_bundle(sorted(path.iterdir()), path, names, chosen)
+    elif path.name == camtrap_dp.DESCRIPTOR:
+        found = _read_bundle([path], path, names, chosen)
+    elif suffix == ".zip":
+        with files_in_zip(path) as files:
+            found = _read_bundle(files, path, names, chosen)
+    elif suffix in WORKBOOK_SUFFIXES:
+        table, notes = read_workbook(path, _header_titles(chosen), lambda each: _is_wanted(each, chosen))
+        found = _unguarded(_read_table(table, path, names, chosen), path, names)
+        found.notes[:0] = notes
     else:
-        text = _read(path)
-        if is_task_list(text):
-            return _entries(read_tasks(text, path), path, names, unit="task")
-        if _TABLE_FOR_PEOPLE.match(text):
-            raise UsageError(f"{path} is a table for reading; write it again with --format csv or jsonl")
-        is_json = text.lstrip().startswith("{")
-        table = _json_lines(text, path) if is_json else _csv(text, path)
-    entries, more_notes = _entries(table, path, names)
-    notes += more_notes
-    if label_tables.is_from_eval(table):
-        # Each method has a row for every image.
-        entries = list({entry._replace(number=None): entry for entry in entries}.values())
-        notes.append(f'The labels are the "truth" column of {path}, not the answers of its methods.')
-    if not is_json:
-        entries = [_without_guards(entry, path, names) for entry in entries]
-    return entries, notes
+        found = _read_text(path, names, chosen)
+    for entry in found.entries:
+        check_length(max(entry.path, entry.label, key=len), f"{path}: {entry.where}: a cell")
+        if entry.label and not entry.path:
+            raise UsageError(f"{path}: {entry.where} ({quoted(entry.label)}) needs both a path and a label")
+        if _UNDECODED_BYTE.search(entry.label):
+            raise not_utf8(path)
+    return found
 
 
-def _read(path: Path) -> str:
-    try:
-        LABEL_FILE_MB.check(path.stat().st_size / MEGA, str(path))
-        # A file name that is not UTF-8 was written as the bytes that it is.
-        text = path.read_bytes().decode("utf-8-sig", "surrogateescape")
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {first_line(error)}") from None
-    if "\0" in text:
-        raise _not_utf8(path)
-    return text
+def _read_bundle(files: Sequence[AnyPath], path: Path, names: Collection[str], chosen: Titles) -> Found:
+    """Read the tables of a folder or a zip."""
+    files = [file for file in files if not file.name.startswith(".")]
+    if packages := {str(file.parent): file.parent for file in files if file.name in _CAMTRAP_FILES}:
+        if len(packages) > 1:
+            raise UsageError(f"{path} holds several data packages; unpack it, and give one")
+        package = camtrap_dp.Package(*packages.values())
+        return _unguarded(camtrap_dp.read_package(package, names), path, names)
+    tables = [file for file in files if file.name.lower().endswith(".tsv")]
+    tables = [file for file in tables if _ECOTAXA_TABLE.fullmatch(file.name)] or tables
+    if not tables:
+        raise UsageError(f"{path} holds neither an EcoTaxa table nor a Camtrap DP")
+    LABEL_FILE_MB.check(sum(map(size_of, tables)) / MEGA, f"{path}, unpacked,")
+    read = [_read_text(table, names, chosen) for table in tables]
+    entries = [
+        entry._replace(unit=f"{table.name} row") if len(tables) > 1 else entry
+        for table, found in zip(tables, read, strict=True)
+        for entry in found.entries
+    ]
+    return Found(entries, [note for found in read for note in found.notes], doubt=read[0].doubt)
 
 
-def _not_utf8(path: Path) -> UsageError:
-    return UsageError(f'{path} is not UTF-8 text; save it as UTF-8 (in a spreadsheet, "CSV UTF-8")')
+def _read_text(path: AnyPath, names: Collection[str], chosen: Titles) -> Found:
+    text = table_text(path)
+    if is_task_list(text):
+        return label_tables.read_entries(read_tasks(text, path), path, names, chosen, "task")
+    if _TABLE_FOR_PEOPLE.match(text):
+        raise UsageError(f"{path} is a table for reading; write it again with --format csv or jsonl")
+    if text.lstrip().startswith("{"):
+        return _read_table(_json_lines(text, path), path, names, chosen)
+    return _unguarded(_read_table(_csv(text, path, chosen), path, names, chosen), path, names)
 
 
-def _csv(text: str, path: Path) -> Table:
+def _read_table(table: Table, path: AnyPath, names: Collection[str], chosen: Titles) -> Found:
+    table = label_tables.with_header(table, names)
+    table.check_widths(str(path))
+    titles = set(table.header or ())
+    if {"deploymentid", "mediaid"} <= titles and not chosen.image:
+        observations = table if "observationid" in titles else None
+        if observations or not (chosen.label or label_tables.has_labels(table)):
+            return camtrap_dp.read_package(camtrap_dp.Package(path.parent), names, observations)
+    if not (chosen.label or label_tables.has_labels(table)):
+        table, notes = label_tables.with_flags_joined(table, names, path)
+        if notes:
+            found = _read_table(table, path, names, chosen)
+            return replace(found, notes=[*notes, *found.notes])
+    found = field_tables.read_field_table(table, path, names, chosen)
+    return found or label_tables.read_entries(table, path, names, chosen, "row")
+
+
+def _header_titles(chosen: Titles) -> list[str]:
+    return [*IMAGE_TITLES, *field_tables.HEADER_TITLES, *(title(name) for name in chosen if name)]
+
+
+def _is_wanted(table: Table, chosen: Titles) -> bool:
+    return title(chosen.label) in (table.header or ()) if chosen.label else label_tables.has_labels(table)
+
+
+def _csv(text: str, path: AnyPath, chosen: Titles) -> Table:
     if not text.startswith(_OWN_CSV):
-        return read_table(re.sub(r"\r\n?", "\n", text), str(path), IMAGE_TITLES)
+        return parse_csv(text, path, _header_titles(chosen))
     # Nothing is guessed or trimmed here, because a file's name may begin with a space.
     try:
         rows = list(csv.reader(io.StringIO(text, newline=""), strict=True))
@@ -138,7 +165,7 @@ def _csv(text: str, path: Path) -> Table:
     return table_from(rows, header_at=0)
 
 
-def _json_lines(text: str, path: Path) -> Table:
+def _json_lines(text: str, path: AnyPath) -> Table:
     records = {}
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
@@ -149,9 +176,9 @@ def _json_lines(text: str, path: Path) -> Table:
             record = None
         if not isinstance(record, dict):
             raise UsageError(f"{path} is not JSON Lines: line {number} is not one whole object")
-        if isinstance(record.get("label"), list | dict):
-            raise UsageError(f"{path}: line {number} must give one label, as text")
         records[number] = _flat(record)
+        if isinstance(record.get("label"), list | dict) or record.get("labels") is not None:
+            records[number]["label"] = _one_text(record, f"{path}: line {number}")
     header = list(dict.fromkeys(key for record in records.values() for key in record))
     if not set(header) & set(LABEL_TITLES):  # Every label may be null.
         header.append("label")
@@ -159,91 +186,61 @@ def _json_lines(text: str, path: Path) -> Table:
     return Table(header, rows, list(records))
 
 
+def _one_text(record: dict[str, Any], where: str) -> str:
+    """Return the label of a line that lists its classes. ratta writes them twice, and one may be edited."""
+    texts = {}
+    for value in (record.get("label"), record.get("labels")):
+        if isinstance(value, dict) or (
+            isinstance(value, list) and not all(isinstance(each, str) for each in value)
+        ):
+            raise UsageError(f"{where} must give its label as a name, or as a list of names")
+        if value is not None:
+            text = SEPARATOR.join(value) or NO_LABEL if isinstance(value, list) else str(value)
+            texts[frozenset(names_in(text))] = text
+    if len(texts) > 1:
+        texts.pop(frozenset(names_in(str(record.get(MODEL_LABEL)))), None)
+    if len(texts) > 1:
+        raise UsageError(f'{where}: "label" and "labels" disagree; change both, or take one away')
+    return next(iter(texts.values()))
+
+
 def _flat(record: dict[str, Any]) -> dict[str, object]:
-    """A JSON line as the row that CSV would have."""
+    """Return a JSON line as the row that CSV would have."""
     cells: dict[str, object] = {
         title(key): value for key, value in record.items() if isinstance(value, str | int | float)
     }
-    if isinstance(initial := record.get("initial"), dict):
-        cells[INITIAL_LABEL] = str(initial.get("label"))
-    elif "score" in record and isinstance(record.get("top"), list):
+    if isinstance(record.get("initial"), dict) or ("score" in record and isinstance(record.get("top"), list)):
         cells[INITIAL_LABEL] = ""
+        match record.get("top"):
+            case [{"label": str() as best}, *_]:
+                cells.setdefault(title(MODEL_LABEL), NO_LABEL if record.get("rejected") else best)
     if isinstance(region := record.get("region"), dict):
         cells |= {name: region.get(name, "") for name in REGION_TITLES}
     return cells
 
 
-def _entries(
-    table: Table, path: Path, names: Collection[str], unit: str = "row"
-) -> tuple[list[Entry], list[str]]:
-    table, files, labels, notes = label_tables.find_columns(table, names, str(path))
-    errors = table.column(["error"])
-    ids = table.column(label_tables.ID_TITLES)
-    authors = table.column(["by"])
-    model_labels = table.column(["model label"])
-    own = table if label_tables.is_own(table) else Table(None, [], [])
-    parts = {name: at for name in PART_TITLES if (at := own.column([name])) is not None}
-    frames = own.column(["frames"])
-    # In a user's own table of defects, a labelled row's "error" is not a failure to read it.
-    is_from_classify = INITIAL_LABEL in (table.header or ())
-    entries = []
-    for number, row in zip(table.numbers, table.rows, strict=True):
-        if _cell(row, frames).strip():
-            continue
-        where = f"{path}: {unit} {number}"
-        image_id = _cell(row, ids).strip()
-        file = image_path(_cell(row, files)) or image_id
-        label = _cell(row, labels).strip()
-        check_length(max(file, label, key=len), f"{where}: a cell")
-        if label and not file:
-            raise UsageError(f"{where} ({quoted(', '.join(row))}) needs both a path and a label")
-        if _UNDECODED_BYTE.search(label):
-            raise _not_utf8(path)
-        part = label_tables.part_in({name: _cell(row, at).strip() for name, at in parts.items()}, where)
-        if part != WHOLE and file != image_id and split_name(file)[1] != part:
-            file = part_name(file, part)
-        failed = bool(_cell(row, errors).strip()) and (is_from_classify or not label)
-        entry = Entry(
-            file,
-            "" if failed else label,
-            failed=failed,
-            number=number,
-            id=image_id,
-            by=title(unicodedata.normalize("NFKC", _cell(row, authors))),
-            model_label=_cell(row, model_labels).strip(),
-            from_classify=is_from_classify,
-            unit=unit,
-        )
-        entries.append(entry)
-    if summaries := len(table.rows) - len(entries):
-        notes.append(f"Passed over {counted(summaries, 'summary', 'summaries')} of whole files in {path}.")
-    return entries, notes
-
-
-def _cell(row: Sequence[str], column: int | None) -> str:
-    return row[column] if column is not None and column < len(row) else ""
-
-
-def _without_guards(entry: Entry, table: Path, names: Collection[str]) -> Entry:
+def _unguarded(found: Found, table: AnyPath, names: Collection[str]) -> Found:
     """An apostrophe stays only where it is part of a class's name or of a file's."""
-    file = unguarded(entry.path)
-    if file != entry.path and not _find(file, table) and _find(entry.path, table):
-        file = entry.path
-    label, model_label = (
-        name if name in names else unguarded(name) for name in (entry.label, entry.model_label)
-    )
-    return entry._replace(path=file, label=label, model_label=model_label)
+
+    def bare(entry: Entry) -> Entry:
+        file = unguarded(entry.path)
+        if file != entry.path and not _find(file, table) and _find(entry.path, table):
+            file = entry.path
+        label, guess = (name if name in names else unguarded(name) for name in (entry.label, entry.guess))
+        return entry._replace(path=file, label=label, guess=guess)
+
+    return replace(found, entries=list(map(bare, found.entries)))
 
 
 def _located(entries: list[Entry], table: Path) -> tuple[list[Entry], int]:
-    """Also counts the paths that could mean either of two files."""
+    """Find each entry's file, and count the paths that could mean either of two files."""
     entries = [_with_parquet_row(entry, table) for entry in entries]
     written = {entry.path for entry in entries if entry.label}
     found = {name: _find(name, table) for name in written}
     if not any(found.values()):
         found = _from_a_folder_above(written, table) or found
     if any(file is None and _UNDECODED_BYTE.search(name) for name, file in found.items()):
-        raise _not_utf8(table)
+        raise not_utf8(table)
     doubtful = sum(
         os.path.isfile(name) and not os.path.samefile(name, file) for name, file in found.items() if file
     )
@@ -266,7 +263,7 @@ def _beside(name: str, table: Path) -> Path:
 
 
 def places(name: str, folder: str) -> list[str]:
-    """Where a path in a label file in `folder` may lead, the likeliest first."""
+    """List where a path in a label file in `folder` may lead, the likeliest first."""
     beside = [
         os.path.expanduser(name),
         name.replace("\\", "/"),  # From Windows.
@@ -277,7 +274,7 @@ def places(name: str, folder: str) -> list[str]:
     return list(dict.fromkeys([likeliest, name, *others]))
 
 
-def _find(name: str, table: Path) -> Path | None:
+def _find(name: str, table: AnyPath) -> Path | None:
     return next(map(Path, filter(_exists, places(name, str(table.parent)))), None)
 
 

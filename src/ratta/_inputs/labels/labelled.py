@@ -2,8 +2,8 @@
 
 import os
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -19,8 +19,10 @@ from ratta._inputs.classes.class_lists import without_mark
 from ratta._inputs.classes.folder_names import NO_LABEL, folder_name, folder_names
 from ratta._inputs.classes.reader import Classes, match_key, name_key, read_classes
 from ratta._inputs.files import image_parquet
-from ratta._inputs.files.folders import ImageFiles, PathInput, existing, is_hidden
-from ratta._inputs.labels.label_files import Entry, is_label_file, read_label_file
+from ratta._inputs.files.folders import PathInput, existing
+from ratta._inputs.labels.class_folders import read_class_folders
+from ratta._inputs.labels.entries import Author, Entry, Found, splits_in_words, two_answers
+from ratta._inputs.labels.label_files import is_label_file, read_label_file
 from ratta._inputs.labels.label_tables import LABEL_TITLES
 from ratta._inputs.tables.csv_files import legible
 
@@ -47,20 +49,21 @@ class Labelled:
     """The paths of the images that are labelled "none of these"."""
 
 
-@dataclass(frozen=True)
-class Found:
-    """What the data holds, before its labels are matched to classes."""
-
-    entries: list[Entry]
-    notes: list[str] = field(default_factory=list)
-    folders: list[str] = field(default_factory=list)
-    """The names of the class folders, if the data is such, the empty ones included."""
-
-
 def read_labelled(data: PathInput, classes: Classes | None, uses_rejected: bool = False) -> Labelled:
-    """With no `classes`, the labels in the data are the classes. `uses_rejected` changes only the notes."""
+    """Read examples. With no `classes`, their labels are the classes. `uses_rejected` changes only notes."""
     path = Path(existing(data))
-    found = _read(path, set(classes.names) if classes else set())
+    found = read_found(path, classes)
+    if splits := splits_in_words(found.entries):
+        # Examples teach, so they must not include what a test is later run on.
+        taught = [entry for entry in found.entries if entry.split.startswith("train")]
+        taken = "only the training split was read" if taught else "all were read"
+        note = f"Of the splits of {path}, {splits}, {taken}."
+        found = replace(found, entries=taught or found.entries, notes=[note, *found.notes])
+    return match_found(found, path, classes, uses_rejected)
+
+
+def match_found(found: Found, path: Path, classes: Classes | None, uses_rejected: bool = False) -> Labelled:
+    found = _without_guesses(found, path)
     used = dict.fromkeys(entry.label for entry in found.entries if entry.label)
     labels = list(dict.fromkeys([*used, *found.folders]))
     if classes is None:
@@ -88,7 +91,7 @@ def read_labelled(data: PathInput, classes: Classes | None, uses_rejected: bool 
 def match_labels(
     labels: Sequence[str], names: Sequence[str], origin: str, as_folders: bool = False
 ) -> dict[str, int]:
-    """Each label's class. Those that mean "none of these" are left out, and unknown ones are refused."""
+    """Return each label's class. "none of these" is left out, and an unknown label is refused."""
     meanings = label_meanings(labels, names, as_folders)
     if unknown := [label for label in labels if label not in meanings]:
         listed = ", ".join(map(quoted, unknown[:_UNKNOWN_LABELS_LISTED]))
@@ -99,7 +102,7 @@ def match_labels(
 
 
 def label_meanings(labels: Iterable[str], names: Sequence[str], as_folders: bool) -> dict[str, int | None]:
-    """The class of each label that is known. None is "none of these", unless a class is so named.
+    """Return the class of each known label. None is "none of these", unless a class is so named.
 
     A name may also be spelled as `--sort-into` spells its folder. Where one class's folder is spelled
     like another's name, `as_folders` says which is meant.
@@ -137,23 +140,15 @@ def _refuse_two_answers(entries: Iterable[Entry], positions: Mapping[str, int], 
     for entry in entries:
         if not entry.label:
             continue
+        if entry.point:
+            raise UsageError(f"{origin} labels points, which only a project can take, with `project label`")
         first = firsts.setdefault((os.path.abspath(entry.path), entry.row), entry)
         if positions.get(first.label) != positions.get(entry.label):
             raise UsageError(f"{origin}: {two_answers(first, entry)}")
 
 
-def two_answers(first: Entry, second: Entry) -> str:
-    """The fault of two entries that disagree about one image."""
-    answers = f"{first.label!r} and {second.label!r}"
-    if first.number is None:
-        return f"{first.path} and {second.path} are one image with two answers, {answers}"
-    if first.number == second.number:
-        return f"{first.unit} {first.number} gives {first.path} two answers, {answers}"
-    return f"{first.unit}s {first.number} and {second.number} give {first.path} two answers, {answers}"
-
-
 def sample(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:
-    """Up to `limit` items, taken from the classes in turn, and shuffled for the methods that stream."""
+    """Take up to `limit` items from the classes in turn, and shuffle them for the methods that stream."""
     if not items:
         raise UsageError(f'found no image of any class: every label is "{NO_LABEL}"')
     groups: dict[int, list[Item]] = {}
@@ -171,7 +166,7 @@ def _shuffled(values: list, random: np.random.Generator) -> list:
 
 
 def as_files(items: Sequence[Item], folder: Path) -> list[str]:
-    """A file for each item. Those in parquet are written into `folder`."""
+    """Return a file for each item. Those in parquet are written into `folder`."""
     files = {item: str(folder / str(at)) for at, item in enumerate(items) if item.row is not None}
     wanted = {(item.path, item.row): file for item, file in files.items()}
     for path in dict.fromkeys(item.path for item in files):
@@ -190,21 +185,43 @@ def _image_name(path: str, row: int | None) -> str:
     return path if row is None else f"{path}#{row}"
 
 
-def _read(path: Path, names: Collection[str]) -> Found:
-    if path.is_dir():
-        parquets = sorted(file for file in path.glob("*.parquet") if not file.is_dir())
-        if not parquets:
-            return read_class_folders(path, names)
-        return Found([entry for file in parquets for entry in _from_parquet(file)])
-    if path.suffix == ".parquet":
+def read_found(path: Path, classes: Classes | None) -> Found:
+    names = set(classes.names if classes else ())
+    if path.suffix == ".parquet" and not path.is_dir():
         return Found(_from_parquet(path))
     if is_label_file(path):
-        return Found(*read_label_file(path, names))
-    raise UsageError(f"{path} is not labelled data: give class folders, CSV, .xlsx, JSON Lines or parquet")
+        return read_label_file(path, names)
+    if not path.is_dir():
+        raise UsageError(
+            f"{path} is not labelled data: give class folders, CSV, .xlsx, JSON Lines or parquet"
+        )
+    if parquets := sorted(file for file in path.glob("*.parquet") if not file.is_dir()):
+        return Found([entry for file in parquets for entry in _from_parquet(file)])
+    return read_class_folders(path, names)
+
+
+def _without_guesses(found: Found, path: Path) -> Found:
+    """Leave out the labels that the data itself credits to a model.
+
+    The answers of `classify` stay. Whoever gives those as examples has looked through them, and the
+    corrections alone would teach only the model's errors.
+    """
+    guessed = [entry for entry in found.entries if entry.label and entry.author is not Author.PERSON]
+    notes = list(found.notes)
+    if kept := sum(entry.from_classify for entry in guessed):
+        notes.append(f"{counted(kept, 'label')} of {path} came from `classify`, and must have been checked.")
+    if len(guessed) > kept:
+        notes.append(
+            f"Left out {counted(len(guessed) - kept, 'label')} of {path} that a model may have given."
+        )
+    entries = [
+        each for each in found.entries if each.author is Author.PERSON or each.from_classify or not each.label
+    ]
+    return replace(found, entries=entries, notes=notes)
 
 
 def _left_out(entries: Sequence[Entry], rejected: int, origin: Path) -> list[str]:
-    """One note, if any image was."""
+    """Return a note if any image was left out."""
     counts = {
         "with no label": sum(not entry.label and not entry.failed for entry in entries),
         "with an error": sum(entry.failed for entry in entries),
@@ -212,25 +229,6 @@ def _left_out(entries: Sequence[Entry], rejected: int, origin: Path) -> list[str
     }
     causes = ", ".join(f"{count:,} {cause}" for cause, count in counts.items() if count)
     return [f"Left out {counted(sum(counts.values()), 'image')} of {origin}: {causes}."] if causes else []
-
-
-def read_class_folders(root: Path, names: Collection[str]) -> Found:
-    folders = [
-        item
-        for item in sorted(root.iterdir())
-        if item.is_dir() and (item.name in names or not is_hidden(item.name))
-    ]
-    if loose := list(ImageFiles([root], exclude=folders)):
-        raise UsageError(f"{loose[0]} is in no class folder, so it has no label")
-    files = {folder.name: ImageFiles([folder]) for folder in folders}
-    for found in files.values():
-        for folder, cause in found.unreadable_folders.items():
-            raise UsageError(f"{folder}: {cause}")
-    entries = [Entry(file, label) for label, found in files.items() for file in found]
-    notes = []
-    if broken := sum(len(found.broken_links) for found in files.values()):
-        notes.append(f"Passed over {counted(broken, 'link')} in {root} whose image has moved or gone.")
-    return Found(entries, notes, list(files))
 
 
 def _from_parquet(path: Path) -> list[Entry]:
@@ -241,10 +239,17 @@ def _from_parquet(path: Path) -> list[Entry]:
         if column is None or image_parquet.image_column(schema) is None:
             raise UsageError(f"{path} needs a column of images and a column of labels")
         labels = pq.read_table(path, columns=[column])[column].to_pylist()
+        has_splits = "split" in schema.names
+        splits = (
+            pq.read_table(path, columns=["split"])["split"].to_pylist() if has_splits else [""] * len(labels)
+        )
     except (pa.ArrowException, OSError, ValueError) as error:
         raise UsageError(f"cannot read {path}: {first_line(error)}") from None
     named: dict[object, str] = dict(enumerate(names.get(column, [])))
     named[None] = ""
     if column in names:
         named[image_parquet.WITHHELD] = ""
-    return [Entry(str(path), named.get(label, str(label)), row) for row, label in enumerate(labels)]
+    return [
+        Entry(str(path), named.get(label, str(label)), row, split=str(split or "").casefold())
+        for row, (label, split) in enumerate(zip(labels, splits, strict=True))
+    ]

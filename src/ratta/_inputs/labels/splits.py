@@ -1,7 +1,7 @@
 """Choosing among the splits of a data set, which lie as Hugging Face's `datasets` package expects them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,14 +12,15 @@ from ratta._base.errors import UsageError
 from ratta._base.work import counted
 from ratta._inputs.classes.reader import Classes, match_key, read_classes
 from ratta._inputs.files import image_parquet
-from ratta._inputs.files.folders import is_hidden
-from ratta._inputs.labels.label_files import LABEL_TITLES
-from ratta._inputs.labels.labelled import Labelled, read_labelled
+from ratta._inputs.files.folders import existing, is_hidden
+from ratta._inputs.labels.label_tables import LABEL_TITLES
+from ratta._inputs.labels.labelled import Labelled, match_found, read_found
 
 Splits = dict[str, list[Path]]
 """By name, the parts of each: parquet files, a folder of class folders, or a file of labels."""
 
 _EVERY_SPLIT = "all"
+_NO_SPLIT = "none"
 _ROLES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "valid", "dev", "val"), "validation"),
@@ -35,21 +36,34 @@ _UNREADABLE = (pa.ArrowException, OSError, ValueError)
 
 
 def read_split(data: Path, classes: Classes | None, wanted: str | None) -> tuple[Labelled, list[Path]]:
-    """The labelled images of the wanted splits, or of all the data if it has none, and the paths read."""
-    splits = _find_splits(data)
-    if not splits:
-        if wanted not in (None, _EVERY_SPLIT):
-            raise UsageError(f"{data} has no splits, so leave out --split")
-        return read_labelled(data, classes), [data]
-    chosen = _named(splits, wanted, data) if wanted else [_usual(splits, data)]
-    parts = [part for name in chosen for part in splits[name]]
-    labelled = _read_together(parts, classes)
+    """Return the labelled images of the wanted splits, or of all data that has none, and the paths read."""
+    if splits := _find_splits(data):
+        has_labels = {name: _has_labels(parts) for name, parts in splits.items()}
+        chosen = _chosen(has_labels, wanted, data)
+        parts = [part for name in chosen for part in splits[name]]
+        labelled = _read_together(parts, classes)
+    else:
+        found = read_found(Path(existing(data)), classes)
+        has_labels = dict.fromkeys((entry.split or _NO_SPLIT for entry in found.entries), False)
+        has_labels |= {entry.split or _NO_SPLIT: True for entry in found.entries if entry.label}
+        if has_labels.keys() <= {_NO_SPLIT}:
+            if wanted not in (None, _EVERY_SPLIT):
+                raise UsageError(f"{data} has no splits, so leave out --split")
+            return match_found(found, data, classes), [data]
+        chosen = _chosen(has_labels, wanted and wanted.casefold(), data)
+        parts = []
+        entries = [entry for entry in found.entries if (entry.split or _NO_SPLIT) in chosen]
+        labelled = match_found(replace(found, entries=entries), data, classes)
     used = f"{' and '.join(chosen)} {'splits' if len(chosen) > 1 else 'split'}"
     note = f"Used the {used} of {data}, with {counted(len(labelled.items), 'image')}."
-    if others := [name for name in splits if name not in chosen]:
-        listed = ", ".join(name if _has_labels(splits[name]) else f"{name} (no labels)" for name in others)
+    if others := [name for name in has_labels if name not in chosen]:
+        listed = ", ".join(name if has_labels[name] else f"{name} (no labels)" for name in others)
         note += f" It also has {listed}; choose with --split."
     return replace(labelled, notes=[note, *labelled.notes]), [data, *parts]
+
+
+def _chosen(has_labels: Mapping[str, bool], wanted: str | None, data: Path) -> list[str]:
+    return _named(has_labels, wanted, data) if wanted else [_usual(has_labels, data)]
 
 
 def _find_splits(data: Path) -> Splits:
@@ -101,13 +115,13 @@ def _role(name: str) -> str | None:
     return _ROLES.get(_keyword(name) or "")
 
 
-def _with_labels(splits: Splits, data: Path) -> list[str]:
-    if names := [name for name, parts in splits.items() if _has_labels(parts)]:
+def _with_labels(splits: Mapping[str, bool], data: Path) -> list[str]:
+    if names := [name for name, has_labels in splits.items() if has_labels]:
         return names
     raise UsageError(f"no split of {data} has labels")
 
 
-def _usual(splits: Splits, data: Path) -> str:
+def _usual(splits: Mapping[str, bool], data: Path) -> str:
     labelled = _with_labels(splits, data)
     for role in _PREFERRED_ROLES:
         if names := _in_role(labelled, role):
@@ -124,7 +138,7 @@ def _in_role(names: Sequence[str], role: str) -> list[str]:
     return plain or [name for name in names if _role(name) == role]
 
 
-def _named(splits: Splits, wanted: str, data: Path) -> list[str]:
+def _named(splits: Mapping[str, bool], wanted: str, data: Path) -> list[str]:
     if wanted == _EVERY_SPLIT and wanted not in splits:
         return _with_labels(splits, data)
     chosen = []
@@ -132,21 +146,20 @@ def _named(splits: Splits, wanted: str, data: Path) -> list[str]:
         meant = [name] if name in splits else _in_role(list(splits), _ROLES.get(name.lower(), name))
         if len(meant) != 1:
             raise UsageError(f"{data} has no split {name!r}; choose from {', '.join(splits)}")
-        if not _has_labels(splits[meant[0]]):
+        if not splits[meant[0]]:
             raise UsageError(f"the {meant[0]} split of {data} has no labels")
         chosen += meant
     return list(dict.fromkeys(chosen))
 
 
 def _read_together(parts: Sequence[Path], classes: Classes | None) -> Labelled:
-    if len(parts) == 1:
-        return read_labelled(parts[0], classes)
-    if classes is None:  # A shard may hold only some of them.
-        names = {match_key(name): name for part in parts for name in read_labelled(part, None).classes.names}
+    found = [(read_found(part, classes), part) for part in parts]
+    if classes is None and len(parts) > 1:  # A shard may hold only some of them.
+        names = {match_key(name): name for each in found for name in match_found(*each, None).classes.names}
         classes = read_classes(sorted(names.values()))
-    read = [read_labelled(part, classes) for part in parts]
+    read = [match_found(*each, classes) for each in found]
     return Labelled(
-        classes,
+        read[0].classes,
         items=[item for each in read for item in each.items],
         notes=[note for each in read for note in each.notes],
         rejected=[path for each in read for path in each.rejected],
@@ -158,7 +171,7 @@ def _subfolders(folder: Path) -> list[Path]:
 
 
 def _labels_of(folder: Path) -> Path:
-    """The folder, if it has class folders, or else its file of labels."""
+    """Return the folder, if it has class folders, or else its file of labels."""
     files = [folder / name for name in _METADATA if (folder / name).is_file()]
     return files[0] if files and len(_subfolders(folder)) < 2 else folder
 

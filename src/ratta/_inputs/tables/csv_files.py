@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,9 @@ _GUARD = "'"
 # Controls, the bytes of a name that is not UTF-8, and the two code points that XML forbids.
 _ILLEGIBLE = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
+Record = defaultdict[str, str]
+"""A row's cells by title. A column that the table lacks is empty."""
+
 
 @dataclass(frozen=True)
 class Table:
@@ -27,18 +31,26 @@ class Table:
     """Each row's number as a spreadsheet shows it: empty rows count, and a cell of several lines is one."""
 
     def column(self, titles: Collection[str]) -> int | None:
-        """The position of the first of `titles` that the header has."""
+        """Return the position of the first of `titles` that the header has."""
         header = self.header or []
         return next((header.index(name) for name in titles if name in header), None)
 
     def cells(self, column: int) -> list[str]:
         return [row[column] if column < len(row) else "" for row in self.rows]
 
+    def values(self, name: str) -> set[str]:
+        return {row[name] for _, row in self.records()}
+
+    def records(self) -> Iterator[tuple[int, Record]]:
+        """Yield each row with its number. Of two columns with one title, the first counts."""
+        for number, row in zip(self.numbers, self.rows, strict=True):
+            yield number, defaultdict(str, reversed(list(zip(self.header or (), row, strict=False))))
+
     def filled_columns(self) -> list[int]:
         return sorted({at for row in self.rows for at, cell in enumerate(row) if cell})
 
     def headed_by(self, position: int) -> "Table":
-        """With one of its rows as the header, and without those above that."""
+        """Return the table with one of its rows as the header, and without those above that."""
         below = slice(position + 1, None)
         return Table(list(map(title, self.rows[position])), self.rows[below], self.numbers[below])
 
@@ -82,7 +94,7 @@ def read_table(text: str, origin: str, titles: Collection[str]) -> Table:
 
 
 def table_from(rows: Sequence[list[str]], header_at: int | None) -> Table:
-    """The rows below the header, without the empty ones."""
+    """Return the rows below the header, without the empty ones."""
     header = None if header_at is None else list(map(title, rows[header_at]))
     start = 0 if header_at is None else header_at + 1
     filled = [at for at in range(start, len(rows)) if "".join(rows[at]).strip()]
@@ -95,7 +107,7 @@ def as_text(cell: str) -> str:
 
 
 def unguarded(cell: str) -> str:
-    """The inverse of `as_text`."""
+    """Undo `as_text`."""
     bare = cell.removeprefix(_GUARD)
     return bare if as_text(bare) == cell else cell
 

@@ -22,7 +22,7 @@ _OWN_TITLE = "initial_label"
 def read_workbook(
     path: Path, titles: Collection[str], is_wanted: Callable[[Table], bool], sheet: str = ANSWERS_SHEET
 ) -> tuple[Table, list[str]]:
-    """The one visible sheet that is wanted, or else the first with anything in it, and notes.
+    """Read the one visible sheet that is wanted, or else the first with anything in it.
 
     Of several that are wanted, the one called `sheet` is read.
     """

@@ -16,7 +16,7 @@ from ratta._base.errors import UsageError
 from ratta._base.files import replace_on_success, replacement
 from ratta._base.work import batched
 from ratta._inputs.files.folders import IMAGE_SUFFIXES
-from ratta._inputs.labels.label_tables import MODEL_LABEL, STAMP
+from ratta._inputs.labels.entries import MODEL_LABEL, STAMP
 from ratta._inputs.tables.csv_files import legible
 from ratta._outputs.copies import readable_suffix, write_copy
 from ratta._outputs.records import DECIMALS, write_json_items

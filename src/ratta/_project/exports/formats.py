@@ -7,11 +7,12 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple, TextIO
 
 from ratta._base.errors import UsageError
-from ratta._inputs.labels.label_tables import MODEL_LABEL
+from ratta._inputs.labels.entries import MODEL_LABEL
 from ratta._outputs.records import RECORD_WRITERS, SHEET_WRITERS
 from ratta._outputs.suffixes import check_folder_name, check_named_for
 from ratta._project.exports.export import Export, Exported
 from ratta._project.questions import Question
+from ratta._project.snapshot import MODEL
 
 
 class Format(NamedTuple):
@@ -58,14 +59,16 @@ _FORMAT_BY_SUFFIX = {
 }
 _SCORED = ("csv", "csv-excel", "tsv", "xlsx", "jsonl")
 _QUESTION_COLUMNS = {
-    "table": ("image", "label", "score", "reason"),
-    "jsonl": ("image", "id", "label", "score", "reason"),
+    "table": ("image", "label", "score", "purpose", "reason"),
+    "jsonl": ("image", "id", "label", "score", "reason", "purpose", "by", MODEL_LABEL),
 }
-_SHEET_COLUMNS = ("image", "id", "label", MODEL_LABEL, "score", "reason")
+_SHEET_COLUMNS = ("image", "id", "label", MODEL_LABEL, "score", "reason", "purpose")
 
 
 def format_of(output: Path, kind: str | None = None, scores: bool = False) -> str:
     """Return the format that was asked for, or else the one that the name promises."""
+    if kind and kind not in FORMATS:
+        raise UsageError(f"there is no format {kind!r}; choose from {', '.join(FORMATS)}")
     kind = kind or _FORMAT_BY_SUFFIX.get("" if output.is_dir() else output.suffix.lower())
     if kind not in FORMATS:
         raise UsageError(f"cannot tell a format from {output}; give --format, one of {', '.join(FORMATS)}")
@@ -91,7 +94,8 @@ def write_questions(file: TextIO, kind: str, questions: Sequence[Question]) -> N
         blank = (record | {"label": None, MODEL_LABEL: record["label"]} for record in records)
         SHEET_WRITERS[kind](file, _SHEET_COLUMNS, blank)
     else:
-        RECORD_WRITERS[kind](file, _QUESTION_COLUMNS[kind], records)
+        marked = (each | {"by": each["label"] and MODEL, MODEL_LABEL: each["label"]} for each in records)
+        RECORD_WRITERS[kind](file, _QUESTION_COLUMNS[kind], marked)
 
 
 def export(project: Any, output: Path, kind: str | None = None) -> int:

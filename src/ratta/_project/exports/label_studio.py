@@ -11,8 +11,8 @@ from lxml import etree
 
 from ratta._base.files import replace_on_success, write_bytes
 from ratta._base.work import log
-from ratta._inputs.labels.label_studio import ID_KEY, IMAGE_KEY, LOCAL_FILES
-from ratta._inputs.labels.label_tables import STAMP
+from ratta._inputs.labels.entries import ID_KEY, STAMP
+from ratta._inputs.labels.label_studio import IMAGE_KEY, LOCAL_FILES
 from ratta._inputs.tables.csv_files import legible
 from ratta._outputs.copies import BROWSER_SUFFIXES, readable_suffix, write_copy
 from ratta._outputs.records import DECIMALS, write_json_items

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ratta._base.files import replace_on_success
 from ratta._base.parts import split_name
-from ratta._inputs.labels.label_tables import MODEL_LABEL, STAMP
+from ratta._inputs.labels.entries import MODEL_LABEL, STAMP
 from ratta._outputs.part_fields import PART_COLUMNS, part_cells, part_keys
 from ratta._outputs.records import SHEET_WRITERS
 from ratta._project.exports.export import Export

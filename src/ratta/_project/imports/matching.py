@@ -1,223 +1,232 @@
-"""A label file or class folders, matched to a project's classes and to the images of its index."""
+"""Finding the image of an index that an entry of a label file means."""
 
 import os
-import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TypeVar
 
-from ratta._base.errors import ImageError, UsageError
-from ratta._base.parts import WHOLE, group_of, part_id, part_name, split_name
+from ratta._base.errors import ImageError
+from ratta._base.parts import WHOLE, Region, group_of, part_name, split_name
 from ratta._base.samples import Sample, group_key
-from ratta._base.work import counted, progress
-from ratta._inputs.files.folders import PathInput, existing
-from ratta._inputs.images.pictures import sample_id
-from ratta._inputs.labels.label_files import Entry, is_label_file, places, read_as_written
-from ratta._inputs.labels.labelled import Found, label_meanings, read_class_folders, two_answers
+from ratta._index.index import Index
+from ratta._index.view import IndexView
+from ratta._inputs.images.part_images import part_id_in
+from ratta._inputs.images.pictures import sample_checksum, sample_id
+from ratta._inputs.labels.class_folders import ids_of_copy
+from ratta._inputs.labels.entries import Entry
+from ratta._inputs.labels.label_files import places
+from ratta._inputs.labels.label_tables import HASH
 from ratta._project.images import held_in_parts
 
-FOLDER_SHEET = "ratta-labels.csv"
-"""At the root of exported class folders, it says who gave each label."""
-_FAULTS_LISTED = 5
 _RIVALS_LISTED = 2
-_BY_MODEL = "model"
-_FROM_CLASSIFY = (
-    "{} was written by `ratta classify`: each row that you did not correct is the model's own answer, but "
-    "is taken as your label. If you did not check them all, run `ratta project undo`, and correct a file "
-    "from `ratta project export` instead."
-)
-_HASH = re.compile("[0-9a-f]{64}")
+
+Steps = tuple[str, ...]
+Key = TypeVar("Key")
 
 
-class ImportedLabels(NamedTuple):
-    labels: list[tuple[str, int | None]]
-    """Each image's id, once, with its class's position, or None for "none of these"."""
-    notes: list[str]
-    by_model: set[str]
-    """The ids that the model labelled, with no record of its answer then. They may be corrections or not."""
-
-
-class _NoSuchImageError(Exception):
+class NoSuchImageError(Exception):
     """An entry does not lead to one image of the index."""
 
 
-def read_labels(source: PathInput, names: Sequence[str], images: Sequence[Sample]) -> ImportedLabels:
-    """All the labels in `source`, or a UsageError that names the faulty rows."""
-    path = Path(existing(source))
-    found = _read(path, set(names))
-    entries = [entry for entry in found.entries if entry.label]
-    meanings = label_meanings({entry.label for entry in entries}, names, as_folders=path.is_dir())
-    finder = _ImageFinder(images, os.path.abspath(path.parent))
-
-    firsts: dict[str, Entry] = {}
-    by_person = set()
-    faults = []
-    with progress("Finding images", len(entries)) as bar:
-        for entry in entries:
-            bar.update()
-            if entry.label not in meanings:
-                faults.append(f"{_where(entry)}: {entry.label!r} matches no class")
-                continue
-            try:
-                image_id = finder.find(entry)
-            except _NoSuchImageError as fault:
-                faults.append(f"{_where(entry)}: {fault}" if entry.number else str(fault))
-                continue
-            first = firsts.setdefault(image_id, entry)
-            if meanings[first.label] != meanings[entry.label]:
-                faults.append(two_answers(first, entry))
-            if entry.by != _BY_MODEL:
-                by_person.add(image_id)
-    if faults:
-        raise UsageError(_refusal(path, faults))
-
-    notes = list(found.notes)
-    if empty := len(found.entries) - len(entries):
-        notes.append(f"Passed over {counted(empty, found.entries[0].unit)} of {path} with no label.")
-    if any(entry.from_classify for entry in entries):
-        notes.append(_FROM_CLASSIFY.format(path))
-    labels = {image_id: meanings[entry.label] for image_id, entry in firsts.items()}
-    if path.is_dir():
-        guesses = _guesses_in_folders(path, set(names), firsts.keys())
-    else:
-        guesses = {key: entry.model_label for key, entry in firsts.items() if key not in by_person}
-    known = label_meanings(set(guesses.values()) - {""}, names, as_folders=False)
-    answers = {key: known[name] for key, name in guesses.items() if name in known}
-    if unchanged := {key for key, answer in answers.items() if labels[key] == answer}:
-        notes.append(passed_over(len(unchanged), path))
-    kept = [(key, label) for key, label in labels.items() if key not in unchanged]
-    return ImportedLabels(kept, notes, guesses.keys() - answers.keys())
+class NotIndexedError(NoSuchImageError):
+    """An entry leads to no image at all."""
 
 
-def passed_over(count: int, source: Path) -> str:
-    """The note on labels that are only the model's own answers."""
-    if source.is_dir():
-        return (
-            f"Passed over {counted(count, 'image')} that the model sorted and nobody moved. "
-            f'To confirm one, change its "by" to "person" in {FOLDER_SHEET}.'
-        )
-    return (
-        f"Passed over {counted(count, 'row')} with the model's own answer. "
-        'To confirm one, change its "by" to "person".'
-    )
-
-
-def _guesses_in_folders(root: Path, names: set[str], image_ids: Collection[str]) -> dict[str, str]:
-    """The class in which the model put each image, if the folders are an export."""
-    if not (root / FOLDER_SHEET).is_file():
-        return {}
-    rows, _ = read_as_written(root / FOLDER_SHEET, names)
-    return {row.id: row.model_label for row in rows if row.by == _BY_MODEL and row.id in image_ids}
-
-
-def _read(path: Path, names: set[str]) -> Found:
-    if path.is_dir():
-        found = read_class_folders(path.absolute(), names)
-    elif is_label_file(path):
-        found = Found(*read_as_written(path, names))
-    else:
-        raise UsageError(
-            f"{path} is not a label file: give a CSV, TSV, JSON Lines or class folders, "
-            "an .xlsx workbook or Label Studio's JSON"
-        )
-    if not found.entries:
-        raise UsageError(" ".join([f"found no images in {path}.", *found.notes]))
-    return found
-
-
-def _where(entry: Entry) -> str:
-    return f"{entry.unit} {entry.number}" if entry.number else entry.path
-
-
-def _refusal(path: Path, faults: Sequence[str]) -> str:
-    listed = "; ".join(faults[:_FAULTS_LISTED])
-    if len(faults) > _FAULTS_LISTED:
-        listed += f"; and {counted(len(faults) - _FAULTS_LISTED, 'more fault')}"
-    return f"{path}: {listed}"
-
-
-class _ImageFinder:
+class ImageFinder:
     """Finds the image that an entry means, by the surest sign that it has."""
 
-    def __init__(self, images: Sequence[Sample], folder: str) -> None:
-        """Relative paths start in `folder`, or else in the working folder."""
-        self._images = images
-        self._folder = folder
-        self._by_id = {image.id: image for image in images}
-        self._by_source: dict[str, list[Sample]] = defaultdict(list)
-        for image in images:
-            self._by_source[_composed(image.source)].append(image)
-        self._by_ending: dict[int, dict[tuple[str, ...], list[Sample]]] = {}
-        self._hash_of = cache(_hash_of)  # A clip is read once, however many of its frames are named.
+    def __init__(
+        self, index: Index, images: IndexView, aliases: Mapping[str, str | None], source: Path
+    ) -> None:
+        """Relative paths start beside `source`, or else in the working folder."""
+        self._index = index
+        self._view = images
+        self._aliases = {former: present for former, present in aliases.items() if present}
+        self._folder = os.path.abspath(source if source.is_dir() else source.parent)
+        self._by_ending: dict[int, dict[Steps, list[Sample]]] = {}
+        self._identify = cache(self._identified)
+        self._places: dict[str, str] = {}
+        self._places_are_folders = False
+        self.matched_by_name = 0
 
-    def find(self, entry: Entry) -> str:
+    def prepare(self, entries: Sequence[Entry]) -> None:
+        """Look up at once what `entries` will ask for."""
+        if named := {entry.place.casefold() for entry in entries if entry.place and not entry.id}:
+            folders = {os.path.dirname(image.source) for image in self._images}
+            self._places_are_folders = any(named.intersection(_steps(each.casefold())) for each in folders)
+
+    def present_id(self, stated: str) -> str:
+        """Return the id that an image has now, given one that it had in an export."""
+        stated = stated.lower() if HASH.fullmatch(stated.lower()) else stated
+        return self._aliases.get(stated, stated)
+
+    def id_shown_in(self, path: str) -> str | None:
+        with suppress(NoSuchImageError):
+            return found if (found := self._identify(path)) in self._by_id else None
+        return None
+
+    def ids_of_copy(self, path: str) -> Iterator[str | None]:
+        yield self.id_shown_in(path)
+        yield from ids_of_copy(path)
+
+    def find(self, entry: Entry) -> Sample:
+        for name in (entry.path, *entry.other_paths):
+            with suppress(NotIndexedError):
+                return self._at_point(entry) if entry.point else self._find(entry._replace(path=name))
+        raise NotIndexedError(f"{entry.path} is not in the index")
+
+    def _find(self, entry: Entry) -> Sample:
+        stated = self._by_id.get(self.present_id(entry.id))
+        if stated and stated.source == entry.path:
+            return stated
         named = self._named(entry.path)
-        stated = entry.id if entry.id in self._by_id else entry.id.lower()
-        if stated in self._by_id:
-            if named and not any(_fits(stated, image) for image in named):
-                source = self._by_id[stated].source
-                raise _NoSuchImageError(f"the id and the path disagree: the id is {source}, not {entry.path}")
+        if stated:
+            if named and not any(_fits(stated.id, image) for image in named):
+                raise NoSuchImageError(
+                    f"the id and the path disagree: the id is {stated.source}, not {entry.path}"
+                )
             return stated
         if not named:
             if parts := self._parts_of(entry.path):
-                raise _NoSuchImageError(held_in_parts(entry.path, [image.source for image in parts]))
-            raise _NoSuchImageError(f"{entry.path} is not in the index")
-        # Any other id is the user's own numbering.
-        if _HASH.fullmatch(stated):
-            raise _NoSuchImageError(f"the id and the path disagree: {entry.path} has another id in the index")
-        if len(named) > 1:
-            rivals = ", ".join(image.source for image in named[:_RIVALS_LISTED])
-            raise _NoSuchImageError(
-                f"{entry.path} is ambiguous: it fits {len(named):,} images of the index, such as {rivals}; "
-                "give the whole path or the id"
+                raise NoSuchImageError(held_in_parts(entry.path, [image.source for image in parts]))
+            raise NotIndexedError
+        if HASH.fullmatch(entry.id.lower()):  # Any other id is the user's own numbering.
+            raise NoSuchImageError(f"the id and the path disagree: {entry.path} has another id in the index")
+        return self._by_id[self._one_of(named, entry, lambda image: image.id)[0].id]
+
+    def _one_of(self, named: list[Sample], entry: Entry, key: Callable[[Sample], str]) -> list[Sample]:
+        """Narrow some namesakes down to those of one picture or file, which `key` tells apart."""
+        is_beside = os.path.isfile(split_name(self._paths(entry.path)[0])[0])
+        is_whole_path = os.path.isabs(entry.path) or any(
+            entry.path in (each.id, each.source) for each in named
+        )
+        if entry.place and not is_whole_path:
+            named = self._at_place(named, entry, is_beside)
+        rivals = {key(image): image.source for image in named}
+        if len(rivals) > 1:
+            raise NoSuchImageError(
+                f"{entry.path} is ambiguous: it fits {len(rivals):,} images of the index, such as "
+                f"{', '.join(list(rivals.values())[:_RIVALS_LISTED])}; give the whole path or the id"
             )
-        return named[0].id
+        self.matched_by_name += len(_steps(entry.path)) == 1 and not (is_beside or is_whole_path)
+        return named
+
+    def _at_place(self, named: list[Sample], entry: Entry, is_beside: bool) -> list[Sample]:
+        """Cameras all count from IMG_0001, so a namesake in another station's folder is another photo."""
+        place = entry.place.casefold()
+        if there := [image for image in named if place in _steps(image.source.casefold())[:-1]]:
+            return there
+        if is_beside and len(_steps(entry.path)) > 1:
+            return named
+        parents = () if is_beside else Path(named[0].source).parents
+        is_folder = self._places_are_folders or any(os.path.isdir(each / entry.place) for each in parents)
+        if is_folder and entry.is_remote:
+            raise NotIndexedError
+        if is_folder:
+            raise NoSuchImageError(f"{entry.place}/{entry.path} is not in the index")
+        if (other := self._places.setdefault(named[0].source, entry.place)) != entry.place:
+            raise NoSuchImageError(
+                f"{entry.path} is ambiguous: both {other!r} and {entry.place!r} have a file of that name"
+            )
+        return named
+
+    def _at_point(self, entry: Entry) -> Sample:
+        """Find the region that was cut around a point."""
+        parts = self._parts_of(entry.path)
+        if not parts and not self._named(entry.path):
+            raise NotIndexedError
+        x, y = entry.point or (0, 0)
+        parts = self._one_of(parts, entry, lambda image: group_key(image.id)) if parts else []
+        regions = {image.id: region for image in parts if (region := split_name(image.source)[1].region)}
+        around = {key: _off_centre(region, x, y) for key, region in regions.items() if _holds(region, x, y)}
+        if not around:
+            raise NoSuchImageError(
+                f"the index holds no region of {entry.path} around row {y}, column {x}; "
+                "index the images with this table as --boxes"
+            )
+        return self._by_id[min(around, key=around.__getitem__)]
 
     def _named(self, name: str) -> list[Sample]:
-        """Every image that a cell may mean. No file is read while its path settles the matter."""
-        if image := self._by_id.get(name) or self._by_id.get(name.lower()):
-            return [image]
+        """Return every image that a cell may mean. No file is read while its path settles the matter."""
+        if image := self._by_id.get(self.present_id(name)):
+            return [replace(image, source=name)]
         if len(as_indexed := self._by_source.get(name, [])) == 1:
             return as_indexed
         path, part = split_name(name)
-        if part != WHOLE and any(map(os.path.isfile, self._places(name))):
+        if part != WHOLE and any(map(os.path.isfile, self._paths(name))):
             path, part = name, WHOLE
         name = part_name(path, part)
-        paths = self._places(name)
+        paths = self._paths(name)
         at_paths = _distinct(
             image for path in (name, *paths) for image in self._by_source.get(_composed(path), ())
         )
         # A file beside the label file comes before an indexed one in the working folder.
-        is_likeliest = _composed(paths[0]) in self._by_source
-        if len(at_paths) == 1 and is_likeliest:
+        if len(at_paths) == 1 and _composed(paths[0]) in self._by_source:
             return at_paths
-        files = list(filter(os.path.isfile, self._places(path)))
+        files = list(filter(os.path.isfile, self._paths(path)))
         if not files:
-            return at_paths or self._ending_in(_steps(name))
-        hashes = (part_id(self._hash_of(file), part) for file in files)
-        if copies := _distinct(self._by_id[each] for each in hashes if each in self._by_id):
+            return at_paths or self._ending_in(_steps(name)) or self._by_stem.get(name, [])
+        shown = {self._identify(part_name(file, part)): file for file in files}
+        if copies := [
+            replace(self._by_id[key], source=part_name(file, part))
+            for key, file in shown.items()
+            if key in self._by_id
+        ]:
             return copies
         # The file is another picture than its namesakes, unless the index never saw their bytes.
         return at_paths or [image for image in self._ending_in(_steps(name)[-1:]) if image.imported]
 
-    def _places(self, name: str) -> list[str]:
+    def _identified(self, name: str) -> str:
+        """Return the id of the picture in a file. An exported part is a PNG that holds its id."""
+        try:
+            ids = (self.present_id(part_id_in(name) or ""), sample_id(name), sample_checksum(name))
+        except ImageError as error:
+            raise NoSuchImageError(f"{name}: {error}") from None
+        return next((each for each in ids if each in self._by_id), ids[1])
+
+    def _paths(self, name: str) -> list[str]:
         return list(dict.fromkeys(map(os.path.abspath, places(name, self._folder))))
 
     def _parts_of(self, name: str) -> list[Sample]:
-        """The frames, tiles or boxes of the file that a cell means."""
+        """Return the frames, tiles or boxes of the file that a cell means."""
         ending = _steps(name)
         namesakes = self._parts_by_file_name.get(ending[-1:], [])
-        if files := list(filter(os.path.isfile, self._places(name))):
-            groups = {group_of(self._hash_of(file)) for file in files}
-            return [image for _, image in namesakes if group_of(image.id) in groups]
+        if files := list(filter(os.path.isfile, self._paths(name))):
+            groups = {group_of(self._identify(file)) for file in files}
+            paths = set(map(_steps, files))
+            return [image for steps, image in namesakes if steps in paths or group_of(image.id) in groups]
         return [image for steps, image in namesakes if steps[-len(ending) :] == ending]
 
+    def _ending_in(self, ending: Steps) -> list[Sample]:
+        depth = len(ending)
+        if depth not in self._by_ending:
+            self._by_ending[depth] = _grouped(self._images, lambda image: _steps(image.source)[-depth:])
+        return self._by_ending[depth].get(ending, [])
+
     @cached_property
-    def _parts_by_file_name(self) -> dict[tuple[str, ...], list[tuple[tuple[str, ...], Sample]]]:
-        """Each with the steps of its file's path."""
+    def _by_id(self) -> dict[str, Sample]:
+        return {image.id: image for image in self._view.all_samples()}
+
+    @cached_property
+    def _images(self) -> list[Sample]:
+        return list(self._by_id.values())
+
+    @cached_property
+    def _by_source(self) -> dict[str, list[Sample]]:
+        return _grouped(self._images, lambda image: _composed(image.source))
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[Sample]]:
+        return _grouped(self._images, lambda image: os.path.splitext(_steps(image.source)[-1])[0])
+
+    @cached_property
+    def _parts_by_file_name(self) -> dict[Steps, list[tuple[Steps, Sample]]]:
+        """The parts of files, each with the steps of its file's path."""
         found = defaultdict(list)
         for image in self._images:
             path, part = split_name(image.source)
@@ -226,13 +235,20 @@ class _ImageFinder:
                 found[steps[-1:]].append((steps, image))
         return found
 
-    def _ending_in(self, ending: tuple[str, ...]) -> list[Sample]:
-        depth = len(ending)
-        if depth not in self._by_ending:
-            endings = self._by_ending[depth] = defaultdict(list)
-            for image in self._images:
-                endings[_steps(image.source)[-depth:]].append(image)
-        return self._by_ending[depth].get(ending, [])
+
+def _grouped(images: Iterable[Sample], key: Callable[[Sample], Key]) -> dict[Key, list[Sample]]:
+    groups = defaultdict(list)
+    for image in images:
+        groups[key(image)].append(image)
+    return groups
+
+
+def _holds(region: Region, x: int, y: int) -> bool:
+    return region.x <= x <= region.x + region.width and region.y <= y <= region.y + region.height
+
+
+def _off_centre(region: Region, x: int, y: int) -> float:
+    return abs(region.x + region.width / 2 - x) + abs(region.y + region.height / 2 - y)
 
 
 def _fits(image_id: str, named: Sample) -> bool:
@@ -250,12 +266,7 @@ def _composed(path: str) -> str:
     return unicodedata.normalize("NFC", path)
 
 
-def _steps(path: str) -> tuple[str, ...]:
-    return tuple(part for part in _composed(path).replace("\\", "/").split("/") if part != ".")
-
-
-def _hash_of(path: str) -> str:
-    try:
-        return sample_id(path)
-    except ImageError as error:
-        raise _NoSuchImageError(f"{path}: {error}") from None
+def _steps(path: str) -> Steps:
+    """Cut a path into its folders and its name. A zip counts as a folder."""
+    path = _composed(path).replace("\\", "/").replace(".zip#", ".zip/")
+    return tuple(part for part in path.split("/") if part != ".")
