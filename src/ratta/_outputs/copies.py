@@ -9,6 +9,7 @@ from ratta._base.errors import NO_ROOM
 from ratta._base.files import write_bytes, writing_to
 from ratta._base.parts import WHOLE, split_name
 from ratta._base.scratch import scratch_in
+from ratta._inputs.files.zips import open_bytes, split_member
 from ratta._inputs.images import part_images
 from ratta._inputs.images.pictures import Picture
 from ratta._inputs.images.rendering import Rendering
@@ -22,6 +23,10 @@ def write_copy(image: str, image_id: str, target: Path, rendering: Rendering) ->
     if is_converted(image, target.suffix):
         write_bytes(target, as_png(image, image_id, rendering))
         return
+    if is_member(image):
+        with open_bytes(image) as member:
+            write_bytes(target, member.read())
+        return
     with writing_to(target), scratch_in(target.parent) as scratch:
         Path(shutil.copy2(image, scratch / "partial")).rename(target)
 
@@ -29,6 +34,10 @@ def write_copy(image: str, image_id: str, target: Path, rendering: Rendering) ->
 def is_disk_fault(error: Exception) -> bool:
     """A full or read-only disk would fail every later file too."""
     return isinstance(error, OSError) and error.errno in (*NO_ROOM, errno.EROFS)
+
+
+def is_member(image: str) -> bool:
+    return split_member(image)[1] is not None
 
 
 def as_png(image: str, image_id: str, rendering: Rendering) -> bytes:
@@ -51,6 +60,7 @@ def is_converted(image: str, suffix: str) -> bool:
 def copy_name(image: str) -> Path:
     """Return the file's own name, or one that also says the part, such as `map_x0_y512_w512_h512.png`."""
     path, part = split_name(image)
+    path = split_member(path)[1] or path
     if part == WHOLE:
         return Path(Path(path).name)
     terms = [Path(path).stem]

@@ -13,9 +13,10 @@ from ratta._base.parts import WHOLE, part_id, split_name
 from ratta._base.prediction import Prediction
 from ratta._base.work import counted, log
 from ratta._inputs.classes.folder_names import folder_name, folder_names, numbered
+from ratta._inputs.files.zips import open_bytes
 from ratta._inputs.images.rendering import AUTOMATIC, Rendering
 from ratta._inputs.labels.class_folders import Placements, digest
-from ratta._outputs.copies import copy_name, is_disk_fault, write_copy
+from ratta._outputs.copies import copy_name, is_disk_fault, is_member, write_copy
 from ratta._outputs.part_fields import name_of
 from ratta._outputs.sorted_folder import Copies
 
@@ -104,12 +105,13 @@ class Sorter:
         """Return every file of the class folders that shows it, whoever put it there."""
         image_id = self.id_of(image)
         if split_name(image)[1] == WHOLE:
-            return self._copies.of_file(image_id, os.path.getsize(image))
+            with open_bytes(image) as file:
+                return self._copies.of_file(image_id, file.seek(0, os.SEEK_END))
         return self._copies.of_part(image_id)
 
     def id_of(self, image: str) -> str:
         path, part = split_name(image)
-        return part_id(self._digest(Path(path)), part)
+        return part_id(self._digest(path), part)
 
     def folder_of(self, path: Path) -> Path:
         """Return the class folder that holds a file, at any depth."""
@@ -128,7 +130,7 @@ class Sorter:
 
     def _write(self, image: str, image_id: str, folder: Path, rendering: Rendering) -> Path:
         target = _free_path(folder, self._name(image))
-        if self._link and split_name(image)[1] == WHOLE:
+        if self._link and split_name(image)[1] == WHOLE and not is_member(image):
             target.symlink_to(Path(image).resolve())
         else:
             write_copy(image, image_id, target, rendering)

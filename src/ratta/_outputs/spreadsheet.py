@@ -13,7 +13,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from lxml.etree import SerialisationError
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
-from openpyxl.styles import Font
+from openpyxl.styles import Alignment, Font
 from openpyxl.utils import get_column_letter
 from openpyxl.writer.excel import ExcelWriter
 from openpyxl.xml.constants import MAX_ROW
@@ -31,6 +31,7 @@ _WIDEST = 80
 _MARGIN = 3
 _ROWS_MEASURED = 1_000
 _BOLD = Font(bold=True)
+_WRAPPED = Alignment(wrap_text=True, vertical="top")
 _TEXT_FORMAT = "@"
 """What is typed into such a cell stays text too."""
 # Excel would read the name tile_x0041_.png as tileA.png.
@@ -44,6 +45,8 @@ class Sheet(NamedTuple):
     header: Row
     rows: Iterable[Row]
     number_format: str
+    wraps: bool = False
+    """Whether the cells hold paragraphs."""
 
 
 def write_workbook(path: Path, sheets: Iterable[Sheet]) -> None:
@@ -92,7 +95,11 @@ def _add(book: Workbook, sheet: Sheet) -> None:
     written = 1
     with progress(sheet.title, None, "row") as bar:
         for row in chain(first_rows, rows):
-            page.append([_cell(page, value, sheet.number_format) for value in row])
+            cells = [_cell(page, value, sheet.number_format) for value in row]
+            for cell in cells if sheet.wraps else ():
+                cell.alignment = _WRAPPED
+                cell.number_format = sheet.number_format  # Excel shows a long cell of text format as ####.
+            page.append(cells)
             written += 1
             bar.update()
     page.auto_filter.ref = f"A1:{get_column_letter(len(sheet.header))}{written}"

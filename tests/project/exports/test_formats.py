@@ -13,6 +13,7 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 from xml.etree import ElementTree
 
+import lxml.html
 import openpyxl
 import pytest
 import tiny
@@ -165,14 +166,39 @@ def test_a_workbook_holds_the_answers_the_counts_and_the_audit(export, project):
     status = project.status()
     assert all(sheet.freeze_panes == "A2" and sheet["A1"].font.b for sheet in book)
     assert not any(cell.data_type == "f" for sheet in book for row in sheet for cell in row)
-    answers, counts, audit, audited = (list(sheet.values)[1:] for sheet in book)
+    answers, counts, audit, audited, classes, statement = (list(sheet.values)[1:] for sheet in book)
     assert {row[1]: (row[2], row[4]) for row in answers} == labels_of(project)
     assert {"tile_x005F_x0041_.png", r"test é\x07.png"} <= {Path(row[0]).name for row in answers}
     for (name, *figures, _), (expected, count) in zip(counts, status.counts.items(), strict=True):
         assert (name, figures) == (expected, pytest.approx([count.estimate, count.low, count.high], abs=1e-5))
+    assert (statement, [row[0] for row in classes]) == ([(status.statement,)], list(status.classes))
     accuracy = status.accuracy
     assert [row[1] for row in audit[:3]] == pytest.approx([accuracy.estimate, accuracy.low, accuracy.high])
     assert [(row[2] == row[3], row[5]) for row in audited] == [(False, False), (True, True), (True, True)]
+
+
+def test_the_report_has_the_statement_and_charts_but_no_path(export, project):
+    page = lxml.html.parse(export("report.html")).getroot()
+    status = project.status()
+    assert status.statement in page.text_content()
+    assert {cell.text for cell in page.xpath("//td[1]")} >= set(status.counts)
+    assert len(page.find_class("filled")) == len(status.counts) + len(status.confusions)
+    assert [each.text for each in page.xpath("//li")] == ["To teach: 3", "To audit: 3"]
+    assert str(project.path.parents[1]) not in export("report.html").read_text()
+
+
+def test_scores_give_every_classs_probability(ratta, project, tmp_path):
+    for name in ("a.jsonl", "a.csv"):
+        assert ratta("project", "export", project.path, "--scores", "-o", tmp_path / name).code == 0
+    lines = list(map(json.loads, (tmp_path / "a.jsonl").read_text().splitlines()))
+    rows = csv.DictReader((tmp_path / "a.csv").read_text("utf-8-sig", "surrogateescape").splitlines())
+    for line, row in zip(lines, rows, strict=True):
+        assert sum(line["scores"].values()) == pytest.approx(1, abs=1e-4)
+        assert {name: float(row[f"score_{name}"]) for name in line["scores"]} == pytest.approx(
+            line["scores"], abs=1e-5
+        )
+    assert project.label(tmp_path / "a.csv") is None
+    assert ratta("project", "export", project.path, "--scores", "-o", tmp_path / "sorted").code == 2
 
 
 def test_a_workbook_past_the_row_limit_is_refused(export, tmp_path, monkeypatch):

@@ -19,8 +19,8 @@ def export(
         Option(
             "--format",
             metavar="FORMAT",
-            help="csv, csv-excel, tsv, xlsx, jsonl, folders, huggingface, fiftyone, label-studio, xmp or "
-            "classifier.  [default: what the suffix of -o says; folders if it has none]",
+            help="csv, csv-excel, tsv, xlsx, html, jsonl, folders, huggingface, fiftyone, label-studio, "
+            "xmp or classifier.  [default: what the suffix of -o says; folders if it has none]",
         ),
     ] = None,
     scores: Annotated[bool, Option("--scores", help="Add every class's probability to each row.")] = False,
@@ -30,5 +30,9 @@ def export(
     log_notes(project)
     done = project.export(output, output_format, scores=scores)
     labels = f"the labels of {counted(done.images, 'image')}"
-    log.info("Wrote %s to %s.", "the classifier" if done.format == "classifier" else labels, output)
+    log.info(
+        "Wrote %s to %s.",
+        {"classifier": "the classifier", "html": "the report"}.get(done.format, labels),
+        output,
+    )
     raise typer.Exit(1 if done.failed else 0)

@@ -14,6 +14,7 @@ from ratta._base.files import replace_on_success
 from ratta._base.work import counted, progress
 from ratta._inputs.classes.folder_names import folder_name
 from ratta._inputs.files.folders import ImageFiles, is_hidden
+from ratta._inputs.files.zips import open_bytes
 from ratta._inputs.images.part_images import part_id_in
 from ratta._inputs.images.pictures import sample_checksum, sample_id
 from ratta._inputs.labels.entries import Author, Entry, Found
@@ -27,10 +28,10 @@ RECORD = ".ratta-sorted"
 IdsOf = Callable[[str], Iterable[str | None]]
 
 
-def digest(path: Path) -> str:
+def digest(path: Path | str) -> str:
     """Return the SHA-256 of a file of any size or kind."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    with open_bytes(os.fspath(path)) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
 
 
 class Placements:

@@ -1,5 +1,6 @@
 """The tables of Timelapse, EcoTaxa and CoralNet. Each format is a function that maps a row's columns."""
 
+import os
 import posixpath
 import zipfile
 from collections.abc import Collection
@@ -82,7 +83,11 @@ def _ecotaxa(table: Table, path: AnyPath, names: Collection[str], chosen: Titles
         file = row[images]
         paths = [file, row["object id"]] if file else [row["object id"]]
         if file and isinstance(path, zipfile.Path):
-            paths.insert(0, f"{path.root.filename}#{posixpath.join(posixpath.dirname(path.at), file)}")
+            member = posixpath.join(posixpath.dirname(path.at), file)
+            paths.insert(
+                0,
+                f"{os.path.abspath(str(path.root.filename))}#{member}",
+            )
         return Entry(
             paths[0],
             meant[row[labels]],

@@ -17,6 +17,7 @@ from ratta._base.parts import split_name
 from ratta._base.text import check_length, quoted
 from ratta._base.work import counted
 from ratta._inputs.classes.folder_names import NO_LABEL
+from ratta._inputs.files.zips import file_on_disk
 from ratta._inputs.labels import camtrap_dp, field_tables, label_tables
 from ratta._inputs.labels.entries import MODEL_LABEL, SEPARATOR, Entry, Found, names_in
 from ratta._inputs.labels.label_studio import is_task_list, read_tasks
@@ -280,7 +281,7 @@ def _find(name: str, table: AnyPath) -> Path | None:
 
 def _exists(name: str) -> bool:
     file, _ = split_name(name)
-    return os.path.exists(file)
+    return os.path.exists(file_on_disk(file))
 
 
 def _from_a_folder_above(names: Collection[str], table: Path) -> dict[str, Path | None]:

@@ -5,27 +5,33 @@ import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from zlib import error as InflateError
 
-from ratta._base.errors import UsageError, first_line
+from ratta._base.errors import ImageError, UsageError, first_line
 from ratta._base.limits import LABEL_FILE_MB, MEGA
+from ratta._inputs.files.zips import members, open_bytes
 from ratta._inputs.tables.csv_files import Table, read_table
 
 AnyPath = Path | zipfile.Path
-# A password and an unknown compression raise RuntimeError.
-_UNREADABLE = (OSError, EOFError, RuntimeError, InflateError, zipfile.BadZipFile)
+_UNREADABLE = (OSError, ImageError)
 
 
 def table_text(path: AnyPath) -> str:
     try:
         LABEL_FILE_MB.check(size_of(path) / MEGA, str(path))
         # A file name that is not UTF-8 was written as the bytes that it is.
-        text = path.read_bytes().decode("utf-8-sig", "surrogateescape")
+        text = _content(path).decode("utf-8-sig", "surrogateescape")
     except _UNREADABLE as error:
         raise UsageError(f"cannot read {path}: {first_line(error)}") from None
     if "\0" in text:
         raise not_utf8(path)
     return text
+
+
+def _content(path: AnyPath) -> bytes:
+    if isinstance(path, Path):
+        return path.read_bytes()
+    with open_bytes(f"{path.root.filename}#{path.at}") as member:  # It unpacks no more than the stated size.
+        return member.read()
 
 
 def size_of(path: AnyPath) -> int:
@@ -45,13 +51,15 @@ def read_csv(path: AnyPath, titles: Collection[str]) -> Table:
 
 @contextmanager
 def files_in_zip(path: Path) -> Iterator[list[zipfile.Path]]:
+    """Yield the members that may be tables."""
     try:
+        names = members(str(path))  # It refuses a zip that is past the limits.
         archive = zipfile.ZipFile(path)
     except _UNREADABLE as error:
         raise UsageError(f"cannot read {path}: {first_line(error)}") from None
     with archive:
         root = zipfile.Path(archive)
-        yield [root / name for name in archive.namelist() if name.lower().endswith((".tsv", ".json", ".csv"))]
+        yield [root / name for name in names if name.lower().endswith((".tsv", ".json", ".csv"))]
 
 
 def not_utf8(path: AnyPath) -> UsageError:

@@ -12,6 +12,7 @@ from ratta._base.errors import RattaError, UsageError, first_line
 from ratta._base.files import check_outputs
 from ratta._base.parts import WHOLE, split_name
 from ratta._base.work import counted, log, progress
+from ratta._inputs.files.zips import file_on_disk
 from ratta._inputs.images.pictures import sample_id
 from ratta._inputs.images.rendering import Rendering
 from ratta._ledger.ledger import Ledger
@@ -72,7 +73,7 @@ class Export:
 
     @cached_property
     def archive(self) -> Path | None:
-        return common_folder(self.names())
+        return common_folder(map(file_of, self.names()))
 
     def relative(self, name: str) -> str:
         """Return an image's name below the archive's folder, for an export that is sent on."""
@@ -91,7 +92,7 @@ class Export:
         return self.snapshot.index.identity.preprocessing.rendering
 
     def check_files(self, *outputs: Path) -> None:
-        check_outputs(outputs, self.inputs, (split_name(name)[0] for name in self.names()))
+        check_outputs(outputs, self.inputs, map(file_of, self.names()))
 
     def check_unchanged(self, answer: Answer) -> None:
         """Refuse a file that no longer shows the picture that was labelled."""
@@ -131,12 +132,17 @@ class Export:
         return {sample.id for sample in self.snapshot.images.all_samples() if sample.imported}
 
 
+def file_of(name: str) -> str:
+    """Return the file on the disk that holds an image: its own, or its zip."""
+    return file_on_disk(split_name(name)[0])
+
+
 def is_part(name: str) -> bool:
     return split_name(name)[1] != WHOLE
 
 
 def check_is_here(answer: Answer) -> None:
-    if not os.path.isfile(split_name(answer.image)[0]):
+    if not os.path.isfile(file_of(answer.image)):
         raise RattaError("it is not a file on this machine")
 
 

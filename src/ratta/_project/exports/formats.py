@@ -28,7 +28,8 @@ FORMATS = {
         "Excel CSV", "The same, always marked as UTF-8, so that Excel shows accents.", ".csv"
     ),
     "tsv": Format("TSV", "The same rows, with tabs between the cells.", ".tsv"),
-    "xlsx": Format("Excel workbook", "The answers, the counts with intervals, and the audit.", ".xlsx"),
+    "xlsx": Format("Excel workbook", "The answers, the counts, the audit and the statement.", ".xlsx"),
+    "html": Format("Report", "One page with the statement and charts, to send on.", ".html"),
     "jsonl": Format("JSON Lines", "A line for each image, for programs.", ".jsonl"),
     "folders": Format("Class folders", "A copy of each image in the folder of its class.", ""),
     "huggingface": Format("Hugging Face", "An image folder that the datasets library loads.", ""),
@@ -43,6 +44,7 @@ _WRITERS = {
     "csv-excel": "rows:to_excel_csv",
     "tsv": "rows:to_tsv",
     "xlsx": "workbook:to_workbook",
+    "html": "report:to_report",
     "jsonl": "rows:to_json_lines",
     "folders": "class_folders:to_folders",
     "huggingface": "data_sets:to_hugging_face",
@@ -53,6 +55,7 @@ _WRITERS = {
 _FORMAT_BY_SUFFIX = {
     **{each.suffix: kind for kind, each in FORMATS.items() if each.suffix},
     ".csv": "csv",
+    ".htm": "html",
     ".ndjson": "jsonl",
     ".json": "jsonl",
     "": "folders",
@@ -73,7 +76,7 @@ def format_of(output: Path, kind: str | None = None, scores: bool = False) -> st
     if kind not in FORMATS:
         raise UsageError(f"cannot tell a format from {output}; give --format, one of {', '.join(FORMATS)}")
     if suffix := FORMATS[kind].suffix:
-        check_named_for(output, kind, suffix)
+        check_named_for(output, kind, ".htm" if (kind, output.suffix) == ("html", ".htm") else suffix)
     elif not output.is_dir():
         check_folder_name(output, kind)
     if scores and kind not in _SCORED:

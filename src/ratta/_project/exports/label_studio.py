@@ -14,7 +14,7 @@ from ratta._base.work import log
 from ratta._inputs.labels.entries import ID_KEY, STAMP
 from ratta._inputs.labels.label_studio import IMAGE_KEY, LOCAL_FILES
 from ratta._inputs.tables.csv_files import legible
-from ratta._outputs.copies import BROWSER_SUFFIXES, readable_suffix, write_copy
+from ratta._outputs.copies import BROWSER_SUFFIXES, is_member, readable_suffix, write_copy
 from ratta._outputs.records import DECIMALS, write_json_items
 from ratta._project.exports.export import Export, check_is_here, common_folder, is_part
 from ratta._project.snapshot import PERSON, Answer
@@ -84,7 +84,7 @@ def to_label_studio(export: Export) -> None:
 def _is_shown(image: str) -> bool:
     """Label Studio leaves decoding to the browser, which shows no TIFF, HEIC, RAW or part of a file."""
     is_readable = os.path.isabs(image) and Path(image).suffix.lower() in BROWSER_SUFFIXES
-    return image.startswith(_WEB) or (is_readable and not is_part(image))
+    return image.startswith(_WEB) or (is_readable and not is_part(image) and not is_member(image))
 
 
 def _task(answer: Answer, address: str, stamp: str) -> dict[str, Any]:

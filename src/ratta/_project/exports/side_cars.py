@@ -14,6 +14,7 @@ from ratta._base.work import progress
 from ratta._inputs.files.folders import IMAGE_SUFFIXES
 from ratta._inputs.images.raw import RAW_SUFFIXES
 from ratta._inputs.images.video import VIDEO_SUFFIXES
+from ratta._outputs.copies import is_member
 from ratta._outputs.embedded_xmp import embedded_packet
 from ratta._outputs.xmp import keyword_for, with_keywords
 from ratta._project.exports.export import Export, check_folder
@@ -45,6 +46,8 @@ def to_side_cars(export: Export) -> None:
     def write(answers: Sequence[Answer]) -> None:
         export.check_unchanged(answers[0])
         image = Path(split_name(answers[0].image)[0])
+        if is_member(str(image)):
+            raise RattaError("it lies in a zip file, where no side-car can")
         folder = output / image.parent.relative_to(mirrored) if mirrored else image.parent
         namesakes = [path for path in media_in(image.parent)[image.stem.casefold()] if path != image]
         keywords = [keyword_for(each.label) for each in answers] + [

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from ratta._base.errors import ImageError
-from ratta._base.parts import WHOLE, Region, group_of, part_name, split_name
+from ratta._base.parts import WHOLE, group_of, part_name, split_name
 from ratta._base.samples import Sample, group_key
 from ratta._index.index import Index
 from ratta._index.view import IndexView
+from ratta._inputs.files.points import region_of_point
 from ratta._inputs.images.part_images import part_id_in
 from ratta._inputs.images.pictures import sample_checksum, sample_id
 from ratta._inputs.labels.class_folders import ids_of_copy
@@ -142,14 +143,13 @@ class ImageFinder:
             raise NotIndexedError
         x, y = entry.point or (0, 0)
         parts = self._one_of(parts, entry, lambda image: group_key(image.id)) if parts else []
-        regions = {image.id: region for image in parts if (region := split_name(image.source)[1].region)}
-        around = {key: _off_centre(region, x, y) for key, region in regions.items() if _holds(region, x, y)}
-        if not around:
+        ids = {region: image.id for image in parts if (region := split_name(image.source)[1].region)}
+        if (region := region_of_point(y, x, ids)) is None:
             raise NoSuchImageError(
                 f"the index holds no region of {entry.path} around row {y}, column {x}; "
                 "index the images with this table as --boxes"
             )
-        return self._by_id[min(around, key=around.__getitem__)]
+        return self._by_id[ids[region]]
 
     def _named(self, name: str) -> list[Sample]:
         """Return every image that a cell may mean. No file is read while its path settles the matter."""
@@ -241,14 +241,6 @@ def _grouped(images: Iterable[Sample], key: Callable[[Sample], Key]) -> dict[Key
     for image in images:
         groups[key(image)].append(image)
     return groups
-
-
-def _holds(region: Region, x: int, y: int) -> bool:
-    return region.x <= x <= region.x + region.width and region.y <= y <= region.y + region.height
-
-
-def _off_centre(region: Region, x: int, y: int) -> float:
-    return abs(region.x + region.width / 2 - x) + abs(region.y + region.height / 2 - y)
 
 
 def _fits(image_id: str, named: Sample) -> bool:

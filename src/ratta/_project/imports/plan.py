@@ -211,7 +211,7 @@ class _Import:
         return list(claims.values())
 
     def _joined(self, first: _Claim, second: _Claim) -> _Claim:
-        """A user's table or folders may give an image's classes one by one. An export gives each set whole."""
+        """A user may list an image's classes one by one. An export gives each set whole."""
         if first.label == second.label:
             return first
         is_listed = all(each.entry.stamp is None and each.entry.unit != "task" for each in (first, second))
