@@ -20,7 +20,7 @@ from ratta._base.files import replacement
 from ratta._base.work import progress
 from ratta._core.arrays import Array
 from ratta._core.learning.recipe import TUNING, Tuning
-from ratta._workflows.evaluation.metrics import percent
+from ratta._research.bench.metrics import percent
 from ratta._workflows.simulation.contest import CHOOSERS, OURS, RATTA, RIVAL_METHODS, Contest, Method
 from ratta._workflows.simulation.ours import our_choice, our_learner
 from ratta._workflows.simulation.replay import Case, Chooser, Run, replay, whole, with_some_apart

@@ -1,4 +1,4 @@
-"""Classify images from class names and an unlabelled pile, with evidence."""
+"""Finish sorting an archive of images to a goal, for few looks, with proof."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ratta._index.index import Index
     from ratta._inputs.settings import Settings
     from ratta._project.project import Project
-    from ratta._workflows.evaluation.evaluate import evaluate
+    from ratta._research.bench.evaluate import evaluate
 
 __all__ = [
     "Classifier",
@@ -34,7 +34,7 @@ _HOMES = {
     "Prediction": "ratta._base.prediction",
     "Project": "ratta._project.project",
     "Settings": "ratta._inputs.settings",
-    "evaluate": "ratta._workflows.evaluation.evaluate",
+    "evaluate": "ratta._research.bench.evaluate",
 }
 
 

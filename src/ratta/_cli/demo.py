@@ -10,13 +10,10 @@ import ratta
 from ratta._base.work import log
 from ratta._cli import options
 
+_GOAL = 90
+"""Percent. A higher one would take most of so small an archive."""
 _NEXT_STEPS = """
-Now with your own images:
-
-  ratta index add my.index path/to/unlabelled/
-  ratta classify path/to/photos/ --classes "cat,dog" --index my.index --report report.html
-
-Or teach it your own classes, in a browser:
+Now finish an archive of your own, in a browser:
 
   ratta review path/to/photos/ --classes "cat,dog\""""
 
@@ -27,23 +24,38 @@ def demo(
     device: options.Device = "auto",
     backend: options.Backend = "auto",
 ) -> None:
-    """Take a tour: index a few photos, classify others, and write a report."""
-    from ratta._classifier.choices import Choices
-    from ratta._classifier.predictor import Predictor
-    from ratta._classifier.setup import Named, NamedSetup
+    """Take a tour: finish a small archive to a goal, classify new photos, and write the reports."""
+    from ratta._project.exports.status_text import goal_text
+    from ratta._project.setup import ProjectSetup
     from ratta._workflows.batch import Batch, Outputs
-    from ratta._workflows.demo import SUBJECTS, lay_out
+    from ratta._workflows.demo import SUBJECTS, lay_out, subject_of
 
     lay_out(folder)
     log.info("The photos are free to use:")
     for subject in SUBJECTS.values():
         log.info("  %s: %s", subject.file, subject.credit)
-    log.info("There is one photo a subject, so the unlabelled pile is made of crops of the same photos.")
-    log.info("This is a tour, and says nothing of accuracy.")
-    index = ratta.Index.open(folder / "pile.index", create=True, model=model, device=device, backend=backend)
-    index.add(folder / "pile")
-    setup = NamedSetup(Named(classes=folder / "descriptions.json", index=index))
+    log.info("The archive is made of crops of those photos, so this tour says nothing of accuracy.")
+    index = ratta.Index.open(
+        folder / "archive.index", create=True, model=model, device=device, backend=backend
+    )
+    index.add(folder / "archive")
+    file = folder / "labels.ratta"
+    if not file.exists():
+        ratta.Project.create(file, folder / "descriptions.json", index)
+    project = ratta.Project.open(file, who="ratta demo", model=model, device=device, backend=backend)
+
+    log.info("The demo answers the questions itself, as it knows which photo each crop is from.")
+    log.info("%s", goal_text(project.goal(accuracy=_GOAL)))
+    while questions := project.next():
+        project.label({each.id: subject_of(each.image) for each in questions})
+    status = project.status()
+    log.info("%s\n\n%s\n", goal_text(status.goal) if status.goal else "", status.statement)
+    for name in ("labels.csv", "labels.xlsx"):
+        project.export(folder / name)
+        log.info("Wrote %s.", folder / name)
+
+    setup = ProjectSetup(project)
     batch = Batch([folder / "photos"], setup, Outputs(report=folder / "report.html"))
-    failed = batch.run(Predictor(setup, None, Choices()))
+    failed = batch.run(ratta.Classifier(setup))
     print(_NEXT_STEPS)
     raise typer.Exit(1 if failed else 0)

@@ -12,7 +12,7 @@ from ratta._base.errors import UsageError
 from ratta._encoders.views.kinds import random_box
 from ratta._inputs.images.decoder import decode
 
-_CROPS_A_PHOTO = 8
+_CROPS_A_PHOTO = 14
 _CROP_SIZE = (256, 256)
 _JPEG_QUALITY = 90
 _MARKER = "CREDITS.txt"
@@ -102,21 +102,26 @@ SUBJECTS = {
 
 
 def lay_out(folder: Path) -> None:
-    """Write `photos/`, `pile/` and `descriptions.json`."""
+    """Write `photos/`, `archive/` and `descriptions.json`."""
     if folder.exists() and not (folder / _MARKER).exists() and (folder.is_file() or any(folder.iterdir())):
         raise UsageError(f"{folder} holds files that are not the demo's; choose another with --folder")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARKER).write_bytes((_SHIPPED / _MARKER).read_bytes())
     (folder / "photos").mkdir(exist_ok=True)
-    (folder / "pile").mkdir(exist_ok=True)
+    (folder / "archive").mkdir(exist_ok=True)
     random = np.random.default_rng(0)
     for number, subject in enumerate(SUBJECTS.values()):
         photo = decode((_SHIPPED / f"{Path(subject.file).stem}.jpg").read_bytes())
         photo.save(folder / "photos" / subject.file, quality=_JPEG_QUALITY)
         for crop in range(_CROPS_A_PHOTO):
             view = photo.resize(_CROP_SIZE, Image.Resampling.BICUBIC, random_box(*photo.size, random))
-            view.save(folder / "pile" / f"{number * _CROPS_A_PHOTO + crop:02}.jpg", quality=_JPEG_QUALITY)
+            view.save(folder / "archive" / f"{number}-{crop:02}.jpg", quality=_JPEG_QUALITY)
     class_file = folder / "descriptions.json"
     if not class_file.exists():  # It is there to be edited.
         descriptions = {name: subject.descriptions for name, subject in SUBJECTS.items()}
         class_file.write_text(json.dumps(descriptions, indent=2) + "\n", encoding="utf-8")
+
+
+def subject_of(crop: str) -> str:
+    """Return what a person would answer for a crop, which is the subject of the photo that it is from."""
+    return list(SUBJECTS)[int(Path(crop).stem.partition("-")[0])]
