@@ -50,7 +50,7 @@ def demo(
         project.label({each.id: subject_of(each.image) for each in questions})
     status = project.status()
     log.info("%s\n\n%s\n", goal_text(status.goal) if status.goal else "", status.statement)
-    for name in ("labels.csv", "labels.xlsx"):
+    for name in ("labels.csv", "finished.html"):
         project.export(folder / name)
         log.info("Wrote %s.", folder / name)
 
