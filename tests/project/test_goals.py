@@ -247,3 +247,44 @@ def test_the_commands_set_show_and_refuse_goals(ratta, project):
     assert "Released 4 images" in ratta("project", "release", project.path).out
     with pytest.raises(UsageError):
         project.next(audit=True, find="red")
+
+
+def test_a_goal_for_groups_takes_coarse_labels_and_one_for_classes_does_not(project):
+    def group(image):
+        return "warm" if truth(image) == "red" else "cold"
+
+    project.move_classes(["green", "blue"], into="cold")
+    project.move_classes("red", into="warm")
+    project.goal(accuracy=90, level=1)
+    while questions := project.next(20):
+        assert {each.label for each in questions} <= {"warm", "cold", None}
+        project.label({each.id: group(each.image) for each in questions})
+    status = project.status()
+    right = sum(each.label == group(each.image) for each in project.answers(level=1))
+    assert (status.goal.met, set(status.counts)) == (True, {"warm", "cold"})
+    assert 90 <= status.overall.low <= 100 * right / IMAGES
+    assert status.counts["cold"].low <= 100 <= status.counts["cold"].high
+    assert {each.label for each in project.answers()} == {"warm", "cold"}
+    assert all((each.best == "red") == (each.label == "warm") for each in project.answers())
+    assert not project.goal(accuracy=99).met
+    assert "too coarsely labelled" in project.status().advice
+    with pytest.raises(UsageError, match="no level 3"):
+        project.status(level=3)
+
+
+def test_an_image_with_several_classes_is_right_only_if_its_whole_set_is(project):
+    def classes(image):
+        return {"red": ("red",), "green": ("red", "green"), "blue": ()}[truth(image)]
+
+    project.allow_several()
+    project.goal(accuracy=85, recall={"green": 70})
+    while questions := project.next(20):
+        project.label({each.id: classes(each.image) for each in questions})
+    project = Project.open(project.path)
+    status = project.status()
+    right = sum(each.labels == classes(each.image) for each in project.answers())
+    assert status.goal.met
+    assert 85 <= status.overall.low <= 100 * right / IMAGES
+    assert "red;green" in {each.label for each in unseen(project)}
+    for name, share in (("red", 2 / 3), ("green", 1 / 3)):
+        assert status.classes[name].prevalence.low <= 100 * share <= status.classes[name].prevalence.high

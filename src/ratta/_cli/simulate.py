@@ -41,7 +41,7 @@ def simulate(
     """Replay labelling on labelled images, to see what each label buys. Run it again to resume."""
     rising = _read_budgets(budgets)
     from ratta._outputs.reports import charts
-    from ratta._workflows.evaluation.evaluate import Trial
+    from ratta._research.bench.evaluate import Trial
     from ratta._workflows.simulation.simulate import simulate
 
     kind = plot.suffix[1:].lower() if plot else ""

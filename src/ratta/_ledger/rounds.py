@@ -13,16 +13,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ratta._ledger.changes import now, stamp
-from ratta._ledger.state import AUDIT, State
+from ratta._ledger.state import AUDIT, Label, State, ids_in, label_with
 
 _TABLES = (
-    "goals (id INTEGER PRIMARY KEY, time TEXT NOT NULL, accuracy REAL, recall TEXT NOT NULL)",
+    "goals (id INTEGER PRIMARY KEY, time TEXT NOT NULL, accuracy REAL, recall TEXT NOT NULL, level INTEGER)",
     """rounds (
         id INTEGER PRIMARY KEY,
         time TEXT NOT NULL,
         attempt INTEGER,
         goal INTEGER REFERENCES goals,
-        classes TEXT NOT NULL,
+        scheme TEXT NOT NULL,
+        sets TEXT NOT NULL,
         model TEXT NOT NULL,
         index_version TEXT NOT NULL,
         spread INTEGER NOT NULL,
@@ -40,7 +41,8 @@ _TABLES = (
     """questions (
         id INTEGER PRIMARY KEY,
         image TEXT UNIQUE NOT NULL,
-        answer INTEGER NOT NULL,
+        level INTEGER,
+        answer TEXT NOT NULL,
         doubt REAL NOT NULL,
         is_random INTEGER NOT NULL,
         for_goal INTEGER NOT NULL
@@ -56,7 +58,20 @@ class Goal(NamedTuple):
 
     accuracy: float | None
     recall: Mapping[int, float]
-    """By the id of the class."""
+    """By the id of the class or group."""
+    level: int | None = None
+    """Of the tree, from 1 at the top. None means the leaves."""
+
+
+class Scheme(NamedTuple):
+    """What an answer meant when a round was frozen."""
+
+    classes: list[int]
+    """The id of each output's class."""
+    levels: list[list[int]]
+    """For each level above the leaves, the id of each class's node."""
+    several: bool
+    bursts: bool
 
 
 @dataclass(frozen=True)
@@ -67,8 +82,9 @@ class Population:
     """The attempt at a goal that the round is part of, counted from 0. A plain audit has none."""
     goal: Goal | None
     """The goal at that time."""
-    classes: tuple[int, ...]
-    """The id of each output's class."""
+    scheme: Scheme
+    sets: list[list[int]]
+    """The outputs of each answer that has several. They are numbered on from the outputs."""
     model: str
     """A digest of all that the answers came from."""
     index_version: str
@@ -78,7 +94,9 @@ class Population:
     rows: np.ndarray
     """In that version of the index."""
     answers: np.ndarray
+    """[levels, population]: at each level of the tree, and last at the leaves."""
     scores: np.ndarray
+    """[levels, population]."""
     later_rows: dict[str | None, np.ndarray] = field(default_factory=dict)
     """The rows in another version of the index, once they have been looked up."""
 
@@ -94,8 +112,9 @@ class StoredRound(NamedTuple):
 
 class Asked(NamedTuple):
     image_id: str
-    answer: int
-    """The id of the class that the model gave."""
+    level: int | None
+    answer: Label
+    """The model's."""
     doubt: float
     is_random: bool
     for_goal: bool
@@ -120,7 +139,7 @@ class Audits:
     def rounds(self) -> tuple[StoredRound, ...]:
         return (*self.attempt, self.plain) if self.plain else self.attempt
 
-    def teaching(self, state: State) -> Mapping[str, int]:
+    def teaching(self, state: State) -> Mapping[str, Label]:
         """Return the labels that teach. An audit for a goal does too, since its answers are frozen."""
         drawn = (each.image_id for each in self.asked if each.for_goal)
         return {**state.taught, **{key: state.audited[key] for key in drawn if key in state.audited}}
@@ -146,7 +165,7 @@ def read_audits(connection: Connection, state: State, known: Audits | None = Non
     (plain,) = connection.execute("SELECT max(id) FROM rounds WHERE attempt IS NULL").fetchone()
     of_attempt = connection.execute("SELECT id FROM rounds WHERE attempt = ? ORDER BY id", (attempt,))
     earlier = {each.id: each.population for each in known.rounds} if known else {}
-    asked = connection.execute("SELECT image, answer, doubt, is_random, for_goal FROM questions ORDER BY id")
+    asked = connection.execute("SELECT * FROM questions ORDER BY id")
     people = connection.execute("SELECT DISTINCT who FROM changes WHERE id IN (SELECT change FROM labels)")
     return Audits(
         version=version,
@@ -154,23 +173,26 @@ def read_audits(connection: Connection, state: State, known: Audits | None = Non
         attempt=tuple(_read_round(connection, each, earlier) for (each,) in of_attempt.fetchall()),
         attempts=0 if attempt is None else attempt + 1,
         plain=plain and _read_round(connection, plain, earlier),
-        asked=tuple(Asked(*row) for row in asked),
+        asked=tuple(
+            Asked(key, level, label_with(json.loads(ids)), *rest) for _, key, level, ids, *rest in asked
+        ),
         people=tuple(who for (who,) in people),
     )
 
 
 def add_goal(connection: Connection, goal: Goal) -> None:
     """A goal that asks for nothing takes the last one away."""
-    row = (now(), goal.accuracy, json.dumps(list(goal.recall.items())))
-    connection.execute("INSERT INTO goals (time, accuracy, recall) VALUES (?, ?, ?)", row)
+    row = (now(), goal.accuracy, json.dumps(list(goal.recall.items())), goal.level)
+    connection.execute("INSERT INTO goals VALUES (NULL, ?, ?, ?, ?)", row)
 
 
 def add_round(connection: Connection, new: Population) -> int:
     arrays = (new.keys, new.rows, new.answers, new.scores)
     blobs = [array.astype(kind).tobytes() for array, kind in zip(arrays, _ARRAY_TYPES, strict=True)]
+    texts = (json.dumps(new.scheme._asdict()), json.dumps(new.sets))
     added = connection.execute(
-        "INSERT INTO rounds VALUES (NULL, ?, ?, (SELECT max(id) FROM goals), ?, ?, ?, ?, ?, ?, ?, ?)",
-        (now(), new.attempt, json.dumps(new.classes), new.model, new.index_version, new.spread, *blobs),
+        "INSERT INTO rounds VALUES (NULL, ?, ?, (SELECT max(id) FROM goals), ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (now(), new.attempt, *texts, new.model, new.index_version, new.spread, *blobs),
     )
     return added.lastrowid or 0
 
@@ -182,7 +204,8 @@ def add_exits(connection: Connection, round_id: int, places: np.ndarray, draws: 
 
 
 def add_asked(connection: Connection, asked: Iterable[Asked]) -> None:
-    connection.executemany("REPLACE INTO questions VALUES (NULL, ?, ?, ?, ?, ?)", asked)
+    rows = [(key, level, json.dumps(ids_in(answer)), *rest) for key, level, answer, *rest in asked]
+    connection.executemany("REPLACE INTO questions VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
 
 
 def hold(connection: Connection, image_ids: Iterable[str]) -> None:
@@ -211,8 +234,8 @@ def revision_before_draws(connection: Connection) -> int:
 
 
 def _read_goal(connection: Connection, goal_id: object) -> Goal | None:
-    row = connection.execute("SELECT accuracy, recall FROM goals WHERE id = ?", (goal_id,)).fetchone()
-    goal = row and Goal(row[0], dict(json.loads(row[1])))
+    row = connection.execute("SELECT accuracy, recall, level FROM goals WHERE id = ?", (goal_id,)).fetchone()
+    goal = row and Goal(row[0], dict(json.loads(row[1])), row[2])
     return goal if goal and (goal.accuracy or goal.recall) else None
 
 
@@ -238,11 +261,21 @@ def _is_stored(connection: Connection, round_id: int, population: Population) ->
 
 
 def _read_population(connection: Connection, round_id: int) -> Population:
-    attempt, goal, classes, model, version, spread, *blobs = connection.execute(
-        "SELECT attempt, goal, classes, model, index_version, spread, keys, rows, answers, scores "
-        "FROM rounds WHERE id = ?",
-        (round_id,),
-    ).fetchone()
+    row = connection.execute("SELECT * FROM rounds WHERE id = ?", (round_id,)).fetchone()
+    _, _, attempt, goal, scheme, sets, model, version, spread, *blobs = row
     keys, rows, answers, scores = map(np.frombuffer, blobs, _ARRAY_TYPES)
-    goal, classes = _read_goal(connection, goal), tuple(json.loads(classes))
-    return Population(attempt, goal, classes, model, version, bool(spread), keys, rows, answers, scores)
+    scheme = Scheme(**json.loads(scheme))
+    shape = (len(scheme.levels) + 1, len(rows))
+    return Population(
+        attempt=attempt,
+        goal=_read_goal(connection, goal),
+        scheme=scheme,
+        sets=json.loads(sets),
+        model=model,
+        index_version=version,
+        spread=bool(spread),
+        keys=keys,
+        rows=rows,
+        answers=answers.reshape(shape),
+        scores=scores.reshape(shape),
+    )

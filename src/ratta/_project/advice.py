@@ -5,8 +5,8 @@ import numpy as np
 from ratta._base.samples import group_key
 from ratta._base.work import counted
 from ratta._core.goal.rounds import GONE
-from ratta._project.goals import claims_of
-from ratta._project.snapshot import Snapshot
+from ratta._project.assessment import Assessment
+from ratta._project.goals import output_of
 
 _FEW_LABELS = 2
 """Labels a class, under which the answers still lean on the names."""
@@ -17,19 +17,19 @@ _FIRST_AUDIT = 30
 _CLASSES_NAMED = 5
 
 
-def warnings_for(snapshot: Snapshot, loose: int) -> list[str]:
+def warnings_for(assessment: Assessment, loose: int) -> list[str]:
     """`loose` counts the unseen images whose exported answer no audit speaks of."""
-    state, audit, audits = snapshot.state, snapshot.audit, snapshot.audits
+    state, audit, audits = assessment.snapshot.state, assessment.audit, assessment.snapshot.audits
     warnings = []
-    leans_on_names = not audit.answered and _labels_short_of(_FEW_LABELS, snapshot)
-    if leans_on_names and snapshot.fit and snapshot.fit.features.names_disagree:
+    leans_on_names = not audit.answered and _labels_short_of(_FEW_LABELS, assessment)
+    if leans_on_names and assessment.snapshot.fit and assessment.snapshot.fit.features.names_disagree:
         warnings.append(
             "The class names and the pictures disagree, so zero-shot answers should not be trusted: "
             "whole groups may have the wrong name."
         )
-    if not audit.answered and not all(map(snapshot.has_classes_of, audits.rounds)):
+    if not audit.answered and not all(map(assessment.understands, audits.rounds)):
         warnings.append(
-            "The audit's figures are withheld, because a class was added, merged or removed after its draw. "
+            "The audit's figures are withheld, since classes were added, merged, moved or removed. "
             "Audit again, or undo that change."
         )
     if audit.answered and loose:
@@ -42,12 +42,13 @@ def warnings_for(snapshot: Snapshot, loose: int) -> list[str]:
             f"The audit has no answer for {counted(audit.passed_over, 'image')}, skipped or no longer in the "
             "index, which widens its intervals."
         )
-    if audit.answered and snapshot.images.has_parts:
-        warnings.append(_scope(snapshot))
+    if audit.answered and assessment.snapshot.images.has_parts:
+        warnings.append(_scope(assessment))
     for class_id in audits.goal.recall if audits.goal else ():
-        if state.heir(class_id) is None:
+        if output_of(class_id, assessment.snapshot.assessment.grading) is None:
             warnings.append("A class that had a goal of recall is gone, and that goal with it.")
-    taught = set(snapshot.taught.outputs.tolist())
+    fit = assessment.snapshot.fit
+    taught = set(fit.lesson.members.nonzero()[1].tolist()) if fit else set()
     untaught = [f'"{each.name}"' for at, each in enumerate(state.classes) if at not in taught]
     if taught and untaught:
         more = f" and {len(untaught) - _CLASSES_NAMED:,} more" if untaught[_CLASSES_NAMED:] else ""
@@ -55,19 +56,21 @@ def warnings_for(snapshot: Snapshot, loose: int) -> list[str]:
     return warnings
 
 
-def advice_for(snapshot: Snapshot, looks_left: int | None, suspects: int, needed: int, margin: float) -> str:
+def advice_for(
+    assessment: Assessment, looks_left: int | None, suspects: int, needed: int, margin: float
+) -> str:
     """`looks_left` is None with no goal."""
-    audit = snapshot.audit
-    left = int(snapshot.standing.unseen.sum())
-    if not len(snapshot.images):
+    audit = assessment.audit
+    left = int(assessment.standing.unseen.sum())
+    if not len(assessment.snapshot.images):
         return "Add images to the index."
     if looks_left is not None:
-        return _towards_goal(snapshot, looks_left)
+        return _towards_goal(assessment, looks_left)
     if not left:
         return "Every image is labelled, so export them."
-    if not audit.answered and (short := _labels_short_of(_ENOUGH_TO_AUDIT, snapshot)):
+    if not audit.answered and (short := _labels_short_of(_ENOUGH_TO_AUDIT, assessment)):
         return f"Teach it: label the next {counted(min(short, left), 'image')} that it asks about."
-    if not audit.answered or not snapshot.goes_on_auditing:
+    if not audit.answered or not assessment.goes_on_auditing:
         check = f"Look again at {counted(suspects, 'suspect label')}, then audit" if suspects else "Audit"
         first = counted(min(_FIRST_AUDIT, left), "random image")
         return f"{check} {first} to learn how right it is, or set a goal to finish the archive."
@@ -78,30 +81,36 @@ def advice_for(snapshot: Snapshot, looks_left: int | None, suspects: int, needed
     return f"The accuracy is known within {margin:g} points: export the answers, or set a goal to raise it."
 
 
-def _towards_goal(snapshot: Snapshot, looks_left: int) -> str:
-    standing = snapshot.standing
-    claims = claims_of(snapshot.audits.goal, snapshot.state)
+def _towards_goal(assessment: Assessment, looks_left: int) -> str:
+    standing = assessment.standing
+    claims = assessment.claims
     if all(map(standing.meets, claims)):
         return "The goal is met, so export the labels."
     if not all(map(standing.can_meet, claims)):
-        skipped = counted(int((standing.unseen & standing.skipped).sum()), "skipped image")
+        stuck = standing.unseen & standing.skipped
+        kind = (
+            "skipped or too coarsely labelled" if (assessment.snapshot.given[stuck] >= 0).any() else "skipped"
+        )
+        skipped = counted(int(stuck.sum()), f"{kind} image")
         return f"The goal cannot be met while {skipped} could be wrong. Label some of them, or lower it."
     if looks_left == standing.askable.sum():
         return f"The goal cannot be met without looking at all of the {counted(looks_left, 'unseen image')}."
     return f"Label what it asks about next: about {counted(looks_left, 'more look')} should meet the goal."
 
 
-def _labels_short_of(each: int, snapshot: Snapshot) -> int:
+def _labels_short_of(each: int, assessment: Assessment) -> int:
     """A lone class is learnt against the rest, which needs labels too."""
-    return max(0, each * max(2, len(snapshot.state.classes)) - len(snapshot.taught.rows))
+    return max(
+        0, each * max(2, len(assessment.snapshot.state.classes)) - len(assessment.snapshot.taught.rows)
+    )
 
 
-def _scope(snapshot: Snapshot) -> str:
+def _scope(assessment: Assessment) -> str:
     """Parts of one file are much alike, so many of them say little of any other file."""
-    images = snapshot.images
-    rows = np.concatenate([each.rows[each.answered] for each in snapshot.audit.rounds])
+    images = assessment.snapshot.images
+    rows = np.concatenate([each.rows[each.answered] for each in assessment.audit.rounds])
     audited = [group_key(each.id) for each in images.samples(rows[rows != GONE].tolist())]
-    taught = set(map(group_key, snapshot.state.taught))
+    taught = set(map(group_key, assessment.snapshot.state.taught))
     files = "this one file" if images.files == 1 else f"these {images.files:,} files"
     scope = (
         f"The figures count frames, tiles or boxes, and speak of {files} only: "

@@ -16,7 +16,7 @@ from ratta._ledger.rounds import Asked, Goal, Population, StoredRound
 from ratta._ledger.state import State, replay
 from ratta._project import questions
 from ratta._project.audit import audit_order, keys_of
-from ratta._project.goals import claims_of
+from ratta._project.grading import Grading
 from ratta._project.questions import Question
 from ratta._project.snapshot import Snapshot
 
@@ -48,7 +48,7 @@ class Asker:
         with self._ledger.writing() as (connection, state):
             if goal != snapshot.audits.goal:
                 rounds.add_goal(connection, goal)
-            if (goal.accuracy or goal.recall) and snapshot.standing.attempt is None:
+            if (goal.accuracy or goal.recall) and snapshot.assessment.standing.attempt is None:
                 rounds.release(connection, state)
 
     def release(self) -> int:
@@ -60,12 +60,12 @@ class Asker:
         """Make a round of the draws of format 1, with the answers that the labels of their time give."""
         with self._ledger.file.reading() as connection:
             earlier = replay(connection, rounds.revision_before_draws(connection), State())
-        if earlier.output_ids == now.state.output_ids:
+        if now.at_level(None).grading.understands(scheme := Grading(earlier).scheme):
             then = snapshot_of(replace(earlier, audited={}))
             order = audit_order(then.images.ids, then.salt)
-            population = _frozen(then, order[then.standing.unseen[order]], None)
+            population = _frozen(then, order[then.assessment.standing.unseen[order]], None)
         else:  # Its figures are withheld, so the round need only say which classes it was for.
-            population = replace(_frozen(now, np.empty(0, np.int64), None), classes=earlier.output_ids)
+            population = replace(_frozen(now, np.empty(0, np.int64), None), scheme=scheme)
         draws = np.flatnonzero(np.isin(population.rows, now.images.rows_of(now.state.drawn)))
         with self._ledger.writing() as (connection, state):
             if rounds.read_version(connection, state) == now.audits.version:
@@ -76,10 +76,10 @@ class Asker:
 
         Nothing is drawn while questions are `held`, since one of them could become an audit.
         """
-        claims = claims_of(snapshot.audits.goal, snapshot.state)
+        claims = snapshot.assessment.claims
         if not claims or snapshot.fit is None:
             return questions.teaching_questions(snapshot, count, held)
-        step = next_step(snapshot.standing, claims, snapshot.beliefs)
+        step = next_step(snapshot.assessment.standing, claims, snapshot.assessment.beliefs)
         if step.move is Move.STOP:
             return []
         if len(waiting := _waiting(snapshot)):
@@ -106,7 +106,10 @@ class Asker:
     def passed_over(self) -> list[Question]:
         """Return the draws that count and have no answer, such as the skipped ones."""
         snapshot = self._present()
-        rows = [each.rows[np.intersect1d(each.unanswered, each.draws)] for each in snapshot.audit.rounds]
+        rows = [
+            each.rows[np.intersect1d(each.unanswered, each.draws)]
+            for each in snapshot.assessment.audit.rounds
+        ]
         drawn = self._stored(snapshot, _Draw(np.concatenate([np.empty(0, np.int64), *rows])))
         return self.passed_over() if drawn is None else drawn
 
@@ -138,18 +141,21 @@ def _chosen(snapshot: Snapshot, step: Step, count: int, held: Sequence[str]) -> 
         return questions.sample_questions(snapshot, questions.first_of(snapshot, shuffled, count, held))
     rows = questions.first_of(snapshot, step.rows, count, held)
     if isinstance(step.claim, Recall):
-        return questions.find_questions(snapshot, rows, step.claim.output)
+        return questions.find_questions(snapshot, rows, snapshot.assessment.grading.ids[step.claim.output])
     return questions.verify_questions(snapshot, rows)
 
 
 def _noted(snapshot: Snapshot, rows: Array, is_random: bool, for_goal: bool) -> list[Asked]:
     if not len(rows):
         return []
-    answers, probabilities = snapshot.judged(rows)
-    doubts = 1 - probabilities[np.arange(len(rows)), answers]
+    assert snapshot.fit
+    grading = snapshot.assessment.grading
+    chances = snapshot.assessment.chances(snapshot.fit.features.at(rows))
+    answers = grading.book.best(chances)
+    doubts = 1 - grading.book.chance_of(answers, chances)
     columns = (snapshot.images.samples(rows.tolist()), answers.tolist(), doubts.tolist())
     return [
-        Asked(sample.id, snapshot.state.output_ids[answer], doubt, is_random, for_goal)
+        Asked(sample.id, grading.level, grading.label_of(answer), doubt, is_random, for_goal)
         for sample, answer, doubt in zip(*columns, strict=True)
     ]
 
@@ -157,7 +163,7 @@ def _noted(snapshot: Snapshot, rows: Array, is_random: bool, for_goal: bool) -> 
 def _waiting(snapshot: Snapshot) -> Array:
     """Return the rows that are held for an audit, and neither answered nor skipped, in the order drawn."""
     held = snapshot.images.rows_of(snapshot.state.waiting - snapshot.state.skipped)
-    standing = [*snapshot.standing.rounds, *filter(None, [snapshot.plain_round])]
+    standing = [*snapshot.assessment.standing.rounds, *filter(None, [snapshot.assessment.plain_round])]
     drawn = np.concatenate([*(each.rows[each.unanswered] for each in standing), held])
     _, first = np.unique(drawn, return_index=True)
     drawn = drawn[np.sort(first)]
@@ -167,11 +173,11 @@ def _waiting(snapshot: Snapshot) -> Array:
 def _open_draws(snapshot: Snapshot, standing: Sequence[Round]) -> Array:
     """Return the rows that were drawn and may be asked, the released ones too. No new draw may pass them."""
     rows = np.concatenate([np.empty(0, np.int64), *(each.rows[each.unanswered] for each in standing)])
-    return rows[snapshot.standing.askable[rows]]
+    return rows[snapshot.assessment.standing.askable[rows]]
 
 
 def _for_goal(snapshot: Snapshot, step: Step, count: int) -> _Draw:
-    standing = snapshot.standing
+    standing = snapshot.assessment.standing
     if step.move is not Move.BEGIN and len(rows := _open_draws(snapshot, standing.rounds)):
         return _Draw(rows[:count])
     if step.move is Move.DRAW:
@@ -185,29 +191,33 @@ def _for_goal(snapshot: Snapshot, step: Step, count: int) -> _Draw:
 
 def _on_request(snapshot: Snapshot, count: int) -> _Draw:
     """Go on in the latest round that still speaks of the exported answers, or else begin a plain one."""
-    standing, audits = snapshot.standing, snapshot.audits
+    standing, audits = snapshot.assessment.standing, snapshot.audits
     if audits.goal and standing.attempt:
         open_draws = [len(_open_draws(snapshot, [each])) for each in standing.rounds]
         if any(open_draws) or not standing.askable.any():
             home = int(np.argmax(open_draws))
             return _more(snapshot, audits.attempt[home], standing.rounds[home], count)
         return _for_goal(snapshot, audit_step(standing), count)
-    if audits.plain and snapshot.plain_round and (snapshot.goes_on_auditing or len(_waiting(snapshot))):
-        return _more(snapshot, audits.plain, snapshot.plain_round, count)
+    if (
+        audits.plain
+        and snapshot.assessment.plain_round
+        and (snapshot.assessment.goes_on_auditing or len(_waiting(snapshot)))
+    ):
+        return _more(snapshot, audits.plain, snapshot.assessment.plain_round, count)
     order = audit_order(snapshot.images.ids, snapshot.salt ^ (audits.plain.id if audits.plain else 0))
     return _first(snapshot, _frozen(snapshot, order[standing.unseen[order]], None), count)
 
 
 def _more(snapshot: Snapshot, stored: StoredRound, placed: Round, count: int) -> _Draw:
     again = _open_draws(snapshot, [placed])[:count]
-    exits, is_draw = placed.next_exits(snapshot.standing.askable, count - len(again))
+    exits, is_draw = placed.next_exits(snapshot.assessment.standing.askable, count - len(again))
     rows = np.concatenate([again, placed.rows[exits[is_draw]]])
     return _Draw(rows, stored, exits, int(is_draw.sum()), stored.population.attempt is not None)
 
 
 def _first(snapshot: Snapshot, population: Population, count: int) -> _Draw:
-    placed = Round.new(population.rows, population.answers)
-    exits, is_draw = placed.next_exits(snapshot.standing.askable, count)
+    placed = Round.new(population.rows, population.answers[-1])
+    exits, is_draw = placed.next_exits(snapshot.assessment.standing.askable, count)
     source = population if len(exits) else None
     return _Draw(
         placed.rows[exits[is_draw]], source, exits, int(is_draw.sum()), population.attempt is not None
@@ -216,17 +226,22 @@ def _first(snapshot: Snapshot, population: Population, count: int) -> _Draw:
 
 def _frozen(snapshot: Snapshot, rows: Array, attempt: int | None) -> Population:
     """An unchecked bulk label is frozen as the answer, since it is what an export gives."""
-    outputs, scores = snapshot.predicted
-    bulk = snapshot.standing.bulk[rows]
+    leaves = snapshot.at_level(None).grading
+    levels = [snapshot.at_level(level) for level in (*range(1, 1 + len(leaves.scheme.levels)), None)]
+    bulk = np.stack([each.standing.bulk[rows] for each in levels])
+    own, scores = (np.stack([each.predicted[part][rows] for each in levels]) for part in (0, 1))
+    answers = np.where(bulk == UNLABELLED, own, bulk)
+    answers[-1], sets = leaves.stored(answers[-1])
     return Population(
         attempt=attempt,
         goal=snapshot.audits.goal,
-        classes=snapshot.state.output_ids,
+        scheme=leaves.scheme,
+        sets=sets,
         model=snapshot.model_key,
         index_version=snapshot.images.version or "",
         spread=attempt is None and snapshot.images.has_parts,
         keys=keys_of(snapshot.images.ids)[rows],
         rows=rows,
-        answers=np.where(bulk == UNLABELLED, outputs[rows], bulk),
-        scores=scores[rows],
+        answers=answers,
+        scores=scores,
     )

@@ -1,8 +1,6 @@
 """Stored audit rounds, placed in the rows of the index as it is now."""
 
 from collections.abc import Iterable, Sequence
-from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +8,7 @@ from ratta._core.arrays import UNLABELLED, Array
 from ratta._core.goal.rounds import GONE, Round, count_exits
 from ratta._index.view import IndexView
 from ratta._ledger.rounds import Population, StoredRound
-from ratta._ledger.state import State
+from ratta._project.grading import Grading
 
 _KEY_DIGITS = 16
 """Of an id's hexadecimal digits: 64 bits."""
@@ -20,21 +18,26 @@ _LAST_SHIFT = 31
 _KEY_RANGE = 2.0**64
 
 
-def place_round(stored: StoredRound, state: State, images: IndexView, labels: Array, is_open: bool) -> Round:
+def place_round(
+    stored: StoredRound, grading: Grading, images: IndexView, labels: Array, is_open: bool
+) -> Round:
     """`labels` [images] are the checked ones. Only in a round that `is_open` may draws still be waiting."""
-    population = stored.population
+    population, state = stored.population, grading.state
     rows = _rows_now(population, images)
     own_labels = np.append(labels, UNLABELLED)[rows]
     if len(gone := np.flatnonzero(rows == GONE)):
-        checked = [key for key in (*state.taught, *state.audited) if state.is_checked(key)]
-        outputs = np.array([state.outputs[state.label_of(key) or 0] for key in checked] + [UNLABELLED])
-        own_labels[gone] = outputs[_find(population.keys[gone], keys_of(checked))]
+        checked = {
+            key: label for key, label in {**state.taught, **state.audited}.items() if state.is_checked(key)
+        }
+        codes = np.append(grading.codes_of(checked.values()), UNLABELLED)
+        own_labels[gone] = codes[_find(population.keys[gone], keys_of(list(checked)))]
     counted = len(stored.exits)
     if is_open:
         settled = keys_of([*state.audited, *(state.skipped & state.drawn)])
         is_settled = np.isin(population.keys[stored.exits], settled)
         counted = count_exits(stored.is_draw, own_labels[stored.exits] != UNLABELLED, is_settled)
-    return Round(rows, population.answers, own_labels, stored.exits, stored.is_draw, counted)
+    answers = grading.restored(population.answers[grading.place], population.sets)
+    return Round(rows, answers, own_labels, stored.exits, stored.is_draw, counted)
 
 
 def keys_of(image_ids: Sequence[str]) -> Array:
@@ -91,8 +94,3 @@ def _find(keys: Array, among: Array) -> Array:
     order = among.argsort()
     places = order[np.searchsorted(among[order], keys).clip(max=len(among) - 1)]
     return np.where(among[places] == keys, places, GONE)
-
-
-def sampled(snapshot: Any) -> SimpleNamespace:
-    """Only until the workbook uses `Snapshot.audited_answers`."""
-    return SimpleNamespace(answered=np.array([row for row, _, _ in snapshot.audited_answers()], np.int64))

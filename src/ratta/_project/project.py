@@ -37,7 +37,7 @@ from ratta._ledger.settings import (
     read_settings,
     write_settings,
 )
-from ratta._ledger.state import State, class_list
+from ratta._ledger.state import Label, State, class_list
 from ratta._model.examples import Examples
 from ratta._model.features import ArchiveFeatures
 from ratta._model.fitting import Fit
@@ -47,8 +47,9 @@ from ratta._project.asking import Asker
 from ratta._project.exports import formats
 from ratta._project.exports.export import Export, Exported
 from ratta._project.goals import read_goal
-from ratta._project.images import Labelled, find_samples, labelled
-from ratta._project.imports.storing import label_from
+from ratta._project.grading import Labelled, labelled
+from ratta._project.images import find_samples
+from ratta._project.imports.plan import ImportOptions, Side, plan_import
 from ratta._project.questions import Question, finding_questions
 from ratta._project.snapshot import Answer, Snapshot
 from ratta._project.status import USUAL_MARGIN, Progress, Status, progress_towards, status_of
@@ -96,16 +97,20 @@ class Project:
         classes: ClassesInput | Classes,
         index: Index | PathInput,
         *,
+        several: bool = False,
         template: str | Sequence[str] = DEFAULT_TEMPLATE,
         who: str | None = None,
     ) -> "Project":
-        """Make a project. An existing file is refused. `who` is recorded, in place of the login name."""
+        """Make a project. An existing file is refused. `who` is recorded, in place of the login name.
+
+        With `several`, an image may have any number of the classes.
+        """
         classes = classes if isinstance(classes, Classes) else read_classes(classes)
         index = opened(index, Runtime())
         path = Path(path).expanduser()
         check_new(path)
         settings = ProjectSettings.new(check_templates(template), index_places(index.path, path))
-        edit = class_edits.first(classes)
+        edit = class_edits.first(classes, several)
         class_edits.check(State(), edit)
         classes = class_list(tuple(edit.classes))
         names = text_weights.embed(index, classes, settings.templates)
@@ -145,20 +150,31 @@ class Project:
     def classes(self) -> tuple[str, ...]:
         return self.ledger.state().class_list().names
 
-    def goal(self, *, accuracy: float | None = None, recall: Mapping[str, float] | None = None) -> Progress:
+    def goal(
+        self,
+        *,
+        accuracy: float | None = None,
+        recall: Mapping[str, float] | None = None,
+        level: int | None = None,
+    ) -> Progress:
         """Say when the archive is finished, in percent, in place of any earlier goal. The usual one is 95.
 
         `accuracy` is the share of all labels that must be right, and `recall` that of a class to be found.
+        Both are judged at a `level` of the tree of classes, from 1 at the top, or else at its leaves.
         """
-        goal = read_goal(self.ledger.state(), accuracy, recall)
+        goal = read_goal(self.ledger.state(), accuracy, recall, level)
         self._asker.set_goal(goal)
         return progress_towards(self.snapshot(), goal)
 
     def forecast(
-        self, *, accuracy: float | None = None, recall: Mapping[str, float] | None = None
+        self,
+        *,
+        accuracy: float | None = None,
+        recall: Mapping[str, float] | None = None,
+        level: int | None = None,
     ) -> Progress:
         """Return what a goal would cost, without setting it."""
-        return progress_towards(self.snapshot(), read_goal(self.ledger.state(), accuracy, recall))
+        return progress_towards(self.snapshot(), read_goal(self.ledger.state(), accuracy, recall, level))
 
     def clear_goal(self) -> None:
         self._asker.set_goal(Goal(None, {}))
@@ -176,18 +192,31 @@ class Project:
         """Free the images that an audit has drawn and nobody has answered. Return how many there were."""
         return self._asker.release()
 
-    def label(self, labels: Mapping[str, str] | Mapping[Path, str] | PathInput) -> Change | None:
+    def label(
+        self,
+        labels: Mapping[str, str | Iterable[str]] | Mapping[Path, str | Iterable[str]] | PathInput,
+        *,
+        confirm: bool = False,
+        prefer: Side | None = None,
+        image_column: str | None = None,
+        label_column: str | None = None,
+    ) -> Change | None:
         """Store all of them or none: images with class names, a label file, or class folders.
 
-        "none of these" is a label too. Gives None if every image had its label already.
+        "none of these" is a label too. Return None if every image had its label already.
+        Of an edited export only the edits are stored, and `prefer` ("file" or "project") settles conflicts.
+        `confirm` says that you have checked the model's own answers in it.
         """
         if not isinstance(labels, Mapping):
-            return label_from(self, labels, self._who)
+            options = ImportOptions(confirm, image_column, label_column)
+            return plan_import(self.ledger, self.index, self.images(), labels, options).store(
+                prefer, self._who
+            )
         state = self.ledger.state()
-        given: dict[Sample, int] = {}
+        given: dict[Sample, Label] = {}
         for sample, name in zip(self.samples(labels), labels.values(), strict=True):
-            class_id = state.id_named(name)
-            if given.setdefault(sample, class_id) != class_id:
+            label = state.label_named(name)
+            if given.setdefault(sample, label) != label:
                 raise UsageError(f"{sample.source} is given two different labels")
         return self.ledger.label(given, self._who)
 
@@ -207,13 +236,13 @@ class Project:
         """Bring back the change that was undone last."""
         return self.ledger.redo(self._who)
 
-    def status(self, *, margin: float = USUAL_MARGIN) -> Status:
+    def status(self, *, margin: float = USUAL_MARGIN, level: int | None = None) -> Status:
         """`margin` is how near its estimate both bounds of the accuracy should be, in points."""
-        return status_of(self.snapshot(), margin)
+        return status_of(self.snapshot(), margin, level)
 
-    def answers(self, *, scores: bool = False) -> Iterator[Answer]:
+    def answers(self, *, scores: bool = False, level: int | None = None) -> Iterator[Answer]:
         """Give each image a person's label, or else the model's. With `scores`, every class's too."""
-        return self.snapshot().answers(scores)
+        return self.snapshot().answers(scores, level)
 
     def export(self, output: PathInput, format: str | None = None, *, scores: bool = False) -> Exported:
         """Write every image's label. Without a `format`, the suffix of `output` chooses it."""
@@ -236,10 +265,10 @@ class Project:
 
     def classifier(self, *, top_k: int = 5, min_score: float = 0) -> "Classifier":
         """Return a classifier for new images, with the classes and labels as they are now."""
-        from ratta._classifier.choices import Choices
-        from ratta._project.setup import ProjectClassifier
+        from ratta._classifier.classifier import Classifier
+        from ratta._project.setup import ProjectSetup
 
-        return ProjectClassifier(self, Choices(top_k=top_k, min_score=min_score))
+        return Classifier(ProjectSetup(self), top_k=top_k, min_score=min_score)
 
     def changes(self) -> list[Change]:
         """Return every change, the oldest first."""
@@ -272,6 +301,17 @@ class Project:
             lambda state, _: class_edits.merge(state, list(map(state.id_named, going)), state.id_named(into))
         )
 
+    def move_classes(self, names: str | Sequence[str], *, into: str | None = None) -> Change:
+        """Put classes or groups in a group, which is made if need be, or else at the top of the tree."""
+        going = [names] if isinstance(names, str) else names
+        return self._edit(
+            lambda state, new_id: class_edits.move(state, list(map(state.id_named, going)), into, new_id)
+        )
+
+    def allow_several(self) -> Change:
+        """Let an image have several classes from now on. The labels are kept."""
+        return self._edit(lambda state, _: class_edits.allow_several(state))
+
     def remove_class(self, name: str) -> Change:
         """The class's images are unlabelled again. `undo` restores their labels."""
         return self._edit(lambda state, _: class_edits.remove(state, state.id_named(name)))
@@ -280,7 +320,7 @@ class Project:
     def index(self) -> Index:
         with self._index_lock:
             if self._index is None:
-                place = find_index(self._settings.index, self.path)
+                place = find_index(tuple(self.ledger.setting("index")), self.path)
                 self._index = Index(place, self._runtime, self._model_place)
             return self._index
 
@@ -329,7 +369,7 @@ class Project:
         snapshot = snapshot or self.snapshot()
         if find is None:
             return self._asker.questions(snapshot, count, held)
-        return finding_questions(snapshot, snapshot.state.outputs[snapshot.state.id_named(find)], count, held)
+        return finding_questions(snapshot, snapshot.state.id_named(find), count, held)
 
     def audit_questions(self, count: int) -> list[Question]:
         """Return the same ones until they are answered, skipped or released. Their labels will be audits."""
@@ -380,26 +420,25 @@ class Project:
 
     def _at(self, state: State, audits: Audits) -> Snapshot:
         images = self.images()
-        taught = labelled(images, audits.teaching(state), state.outputs)
-        audited = labelled(images, state.audited, state.outputs)
-        fit = self._fit(state, images, taught, audited, self._snapshot) if len(images) else None
-        return Snapshot(state, self.index, images, taught, audited, fit, self._settings.salt, audits)
+        taught = labelled(images, audits.teaching(state), state)
+        fit = self._fit(state, images, taught, self._snapshot) if len(images) else None
+        return Snapshot(state, self.index, images, taught, fit, self._settings.salt, audits)
 
-    def _fit(
-        self, state: State, images: IndexView, taught: Labelled, audited: Labelled, last: Snapshot | None
-    ) -> Fit:
+    def _fit(self, state: State, images: IndexView, taught: Labelled, last: Snapshot | None) -> Fit:
         """Each stage of the last fit is kept unless its own inputs have changed."""
         key = text_weights.key_of(self.index, state.class_list(), self.templates)
         if last and last.fit and last.images is images and key == self._texts_key:
-            if all(map(np.array_equal, taught, last.taught)):
+            if state.several == last.state.several and all(map(np.array_equal, taught, last.taught)):
                 return last.fit
             features = last.fit.features
         else:
             features = ArchiveFeatures(images, Prior.fit(images, self._names(self.index, state)))
-        features.sample(np.union1d(taught.rows, audited.rows))
+        features.sample(np.union1d(taught.rows, images.rows_of(state.audited)))
         seen = features.at(taught.rows)
         samples = tuple(images.samples(taught.rows.tolist()))
-        fit = Fit(features, Examples(samples, taught.outputs, seen.vectors, alone=True), seen)
+        fit = Fit(
+            features, Examples(samples, taught.labels, seen.vectors, alone=True, several=state.several), seen
+        )
         self._texts_key = key
         return fit
 

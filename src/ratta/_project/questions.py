@@ -10,7 +10,7 @@ from ratta._base.samples import group_numbers
 from ratta._base.work import counted
 from ratta._core.arrays import Array, best
 from ratta._core.learning import choosing
-from ratta._ledger.state import AUDIT, FIND, TEACH, VERIFY
+from ratta._ledger.state import AUDIT, FIND, NONE_OF_THESE, TEACH, VERIFY, State
 from ratta._project.snapshot import Snapshot
 
 _AUDIT_REASON = "Drawn at random, to measure accuracy."
@@ -51,25 +51,26 @@ def teaching_questions(snapshot: Snapshot, count: int, held: Sequence[str] = ())
 
 
 def finding_questions(
-    snapshot: Snapshot, output: int, count: int, held: Sequence[str] = ()
+    snapshot: Snapshot, class_id: int, count: int, held: Sequence[str] = ()
 ) -> list[Question]:
-    """Return the unseen images that are likeliest to be of one output."""
+    """Return the unseen images that are likeliest to be of a class or a group."""
     if (fit := snapshot.fit) is None:
         return []
     if fit.features.fits_in_memory:
         rows = np.arange(len(snapshot.images))
-        chances = np.concatenate([fit.probabilities(seen)[:, output] for _, seen in fit.features.blocks()])
+        blocks = (fit.probabilities(seen) for _, seen in fit.features.blocks())
+        chances = np.concatenate([_chance_of(class_id, block, snapshot.state) for block in blocks])
     else:
         rows = snapshot.sample.rows
-        chances = snapshot.probabilities(rows)[:, output]
+        chances = _chance_of(class_id, snapshot.probabilities(rows), snapshot.state)
     places = np.flatnonzero(free_to_ask(snapshot)[rows])
     ranked = rows[places[best(chances[places], min(count, len(places)))]] if len(places) else places
-    return find_questions(snapshot, first_of(snapshot, ranked, count, held), output)
+    return find_questions(snapshot, first_of(snapshot, ranked, count, held), class_id)
 
 
-def find_questions(snapshot: Snapshot, rows: Array, output: int) -> list[Question]:
-    name = snapshot.state.output_names[output]
-    chances = snapshot.probabilities(rows)[:, output].tolist() if len(rows) else []
+def find_questions(snapshot: Snapshot, rows: Array, class_id: int) -> list[Question]:
+    name = snapshot.state.name_of(class_id)
+    chances = _chance_of(class_id, snapshot.probabilities(rows), snapshot.state).tolist() if len(rows) else []
     reasons = [f'The model gives it {chance:.0%} of being "{name}".' for chance in chances]
     return _questions(snapshot, rows, reasons, FIND)
 
@@ -91,7 +92,7 @@ def audit_questions(snapshot: Snapshot, rows: Array) -> list[Question]:
 
 def free_to_ask(snapshot: Snapshot) -> Array:
     """Return [images]: whether each is unseen, not skipped, and not held for an audit."""
-    free = snapshot.standing.askable.copy()
+    free = snapshot.assessment.standing.askable.copy()
     free[snapshot.images.rows_of(snapshot.state.waiting)] = False
     return free
 
@@ -106,13 +107,19 @@ def first_of(snapshot: Snapshot, ranked: Array, count: int, held: Sequence[str])
 def _questions(snapshot: Snapshot, rows: Array, reasons: Sequence[str], purpose: str) -> list[Question]:
     if snapshot.fit is None or not len(rows):
         return []
-    guesses = snapshot.fit.guess(snapshot.fit.features.at(rows))
-    names = snapshot.state.output_names
-    columns = (snapshot.images.samples(rows.tolist()), guesses.outputs, guesses.scores.tolist(), reasons)
+    assessment = snapshot.assessment
+    answers, scores = assessment.guess(snapshot.fit.features.at(rows))
+    columns = (snapshot.images.samples(rows.tolist()), answers.tolist(), scores.tolist(), reasons)
     return [
-        Question(sample.source, sample.id, names[output], score, reason, purpose)
-        for sample, output, score, reason in zip(*columns, strict=True)
+        Question(sample.source, sample.id, assessment.grading.name_of(answer), score, reason, purpose)
+        for sample, answer, score, reason in zip(*columns, strict=True)
     ]
+
+
+def _chance_of(class_id: int, probabilities: Array, state: State) -> Array:
+    if class_id == NONE_OF_THESE:
+        return probabilities[:, -1]
+    return probabilities[:, :-1][:, state.members(class_id)].sum(1).clip(max=1)
 
 
 def _reason(question: choosing.Question, names: tuple[str, ...]) -> str:

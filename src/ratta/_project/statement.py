@@ -8,24 +8,24 @@ from ratta._base.version import VERSION
 from ratta._base.work import counted
 from ratta._core.arrays import UNLABELLED
 from ratta._core.goal.claims import Claim, Recall, is_reached
+from ratta._project.assessment import Assessment
 from ratta._project.goals import PERCENT
-from ratta._project.snapshot import Snapshot
 
 _ROUNDING = 1e-6
 
 
 def statement_of(
-    snapshot: Snapshot, proven: Mapping[Claim, float], bounds: tuple[float, float] | None
+    assessment: Assessment, proven: Mapping[Claim, float], bounds: tuple[float, float] | None
 ) -> str:
     """`proven` holds each claim of the goal with its bound, and `bounds` are those of the whole archive."""
-    if bounds is None:
+    if not len(assessment.snapshot.images):
         return "The archive has no images."
-    sentences = [_labelling(snapshot), _checking(snapshot)]
-    if not snapshot.standing.unseen.any():
+    sentences = [_labelling(assessment), _checking(assessment)]
+    if not assessment.standing.unseen.any():
         sentences = sentences[:1]
     elif proven:
-        sentences += [_proof(snapshot, proven), _verdict(proven)]
-    elif snapshot.audit.answered:
+        sentences += [_proof(assessment, proven), _verdict(proven)]
+    elif bounds and assessment.audit.answered:
         low, high = bounds
         sentences.append(
             f"Between {rounded_down(low)}% and {rounded_up(high)}% of all the labels are right, by a 95% "
@@ -46,29 +46,34 @@ def rounded_up(percent: float) -> str:
     return f"{ceil(10 * percent - _ROUNDING) / 10:.1f}"
 
 
-def _labelling(snapshot: Snapshot) -> str:
-    standing = snapshot.standing
-    images, unseen = len(snapshot.images), int(standing.unseen.sum())
+def _labelling(assessment: Assessment) -> str:
+    standing = assessment.standing
+    images, unseen = len(assessment.snapshot.images), int(standing.unseen.sum())
     bulk = int((standing.bulk != UNLABELLED).sum())
-    model = snapshot.index.identity.name
+    model = assessment.snapshot.index.identity.name
     model = PurePath(model).name if PurePath(model).is_absolute() else model
-    people = f" ({', '.join(snapshot.audits.people)})" if snapshot.audits.people else ""
+    people = f" ({', '.join(assessment.snapshot.audits.people)})" if assessment.snapshot.audits.people else ""
     parts = [f"{images - unseen:,} were labelled by a person who looked at each{people}"]
     if bulk:
         parts.append(f"{bulk:,} by a person in bulk without looking")
     if unseen > bulk:
         parts.append(f"{unseen - bulk:,} by a classifier on the embeddings of {model}")
     listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
-    classes = counted(len(snapshot.state.classes), "class", "classes")
+    grading = assessment.grading
+    classes = counted(len(grading.nodes), "class", "classes")
+    classes += f" at level {grading.level} of a tree" if grading.level else ""
+    classes += (
+        ", of which an image may have several and is right only if it has them all," * grading.state.several
+    )
     return f"Of {counted(images, 'image')} sorted into {classes} with ratta {VERSION}, {listed}."
 
 
-def _checking(snapshot: Snapshot) -> str:
-    audit = snapshot.audit
+def _checking(assessment: Assessment) -> str:
+    audit = assessment.audit
     if not audit.answered:
         return "No audit stands, so the labels that nobody looked at are unchecked."
     population = sum(len(each.rows) for each in audit.rounds)
-    wrong = sum(int((each.labels != each.answers)[each.answered].sum()) for each in audit.rounds)
+    wrong = audit.wrong
     passed = sum(len(each.draws) for each in audit.rounds) - audit.answered
     return (
         f"The answers for {counted(population, 'unseen image')} were fixed, and a person then labelled "
@@ -77,9 +82,9 @@ def _checking(snapshot: Snapshot) -> str:
     ) + (f" The bounds assume the worst of {counted(passed, 'draw')} with no label." if passed else "")
 
 
-def _proof(snapshot: Snapshot, proven: Mapping[Claim, float]) -> str:
+def _proof(assessment: Assessment, proven: Mapping[Claim, float]) -> str:
     bounds = " and ".join(
-        f"at least {rounded_down(PERCENT * share)}% of {_subject(snapshot, claim)}"
+        f"at least {rounded_down(PERCENT * share)}% of {_subject(assessment, claim)}"
         for claim, share in proven.items()
     )
     return (
@@ -88,9 +93,9 @@ def _proof(snapshot: Snapshot, proven: Mapping[Claim, float]) -> str:
     )
 
 
-def _subject(snapshot: Snapshot, claim: Claim) -> str:
+def _subject(assessment: Assessment, claim: Claim) -> str:
     if isinstance(claim, Recall):
-        return f'the images of "{snapshot.state.output_names[claim.output]}" are labelled so'
+        return f'the images of "{assessment.grading.names[claim.output]}" are labelled so'
     return "all the labels are right"
 
 

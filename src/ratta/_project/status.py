@@ -1,6 +1,7 @@
 """How far a project has come, how right its labels are, and what to do next."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from ratta._base.errors import UsageError
 from ratta._base.work import counted
-from ratta._core.arrays import UNLABELLED, Array
+from ratta._core.arrays import Array
 from ratta._core.audit import audits_needed
 from ratta._core.goal.claims import Accuracy, Claim, Recall, is_reached
 from ratta._core.goal.figures import Figures, figures_of
@@ -17,7 +18,9 @@ from ratta._index.view import IndexView
 from ratta._ledger.rounds import Goal
 from ratta._ledger.state import State
 from ratta._project.advice import advice_for, warnings_for
-from ratta._project.goals import PERCENT, claims_of
+from ratta._project.assessment import Assessment
+from ratta._project.goals import PERCENT
+from ratta._project.grading import checked_level
 from ratta._project.snapshot import Snapshot
 from ratta._project.statement import statement_of
 
@@ -44,6 +47,7 @@ class Progress:
 
     accuracy: float | None
     recall: dict[str, float]
+    level: int | None
     met: bool
     looks: int
     """The images that a person has looked at."""
@@ -54,8 +58,9 @@ class Progress:
 
 @dataclass(frozen=True)
 class ClassFigures:
-    """Both are in percent, of the labels that an export gives. Each is None with nothing to go by."""
+    """All are in percent. The last two are of the exported labels, and None with nothing to go by."""
 
+    prevalence: Estimate
     precision: Estimate | None
     recall: Estimate | None
 
@@ -98,6 +103,8 @@ class Status:
     With no audit it is the model's own forecast, between the bounds that are certain.
     """
     goal: Progress | None
+    level: int | None
+    """That of the tree which the figures are for. None means the leaves."""
     labelled: int
     """Images of the index that a person labelled: the taught and the audited."""
     taught: int
@@ -131,51 +138,50 @@ class Status:
         return asdict(self)
 
 
-def status_of(snapshot: Snapshot, margin: float = USUAL_MARGIN) -> Status:
+def status_of(snapshot: Snapshot, margin: float = USUAL_MARGIN, level: int | None = None) -> Status:
+    """With no `level`, the figures are for that of the goal, or else for the leaves."""
     if not 0 < margin < PERCENT:
         raise UsageError(f"the margin is in points, above 0 and below {PERCENT}, and not {margin:g}")
-    state = snapshot.state
-    names = _shown_names(snapshot)
-    figures = _figures(snapshot)
-    claims = claims_of(snapshot.audits.goal, state)
-    proven = {claim: snapshot.standing.least_share(claim) if snapshot.fit else 0 for claim in claims}
-    is_audited = snapshot.audit.answered > 0
-    confusions = _confusions(snapshot)
-    wrong = sum(each.images for each in confusions)
-    overall = _overall(snapshot, figures, proven) if snapshot.fit else None
-    needed = _audits_needed(snapshot, wrong, margin)
+    state, images = snapshot.state, snapshot.images
+    assessment = snapshot.assessment if level is None else snapshot.at_level(checked_level(state, level))
+    names = _shown_names(assessment)
+    figures = _figures(assessment)
+    proven = _proven(assessment)
+    overall = _overall(figures, len(images), proven) if snapshot.fit else None
+    needed = _audits_needed(assessment, margin)
     suspects = _suspects(snapshot)
-    statement = statement_of(snapshot, proven, overall and (overall.low, overall.high))
-    goal = _progress(snapshot, proven, statement) if claims else None
-    labelled = int((snapshot.given != UNLABELLED).sum())
+    goal = _progress(snapshot.assessment)
+    labelled, audited = len(snapshot.labels[0]), len(images.rows_of(state.audited))
+    advised = snapshot.assessment if goal else assessment
     return Status(
-        images=len(snapshot.images),
+        images=len(images),
         overall=overall,
         goal=goal,
+        level=assessment.grading.level,
         labelled=labelled,
-        taught=labelled - len(snapshot.audited.rows),
-        audited=len(snapshot.audited.rows),
-        unchecked=int((snapshot.standing.bulk != UNLABELLED).sum()),
-        skipped=snapshot.audit.passed_over,
-        waiting=len(snapshot.images.rows_of(state.waiting)),
-        missing=count_missing(state, snapshot.images),
-        accuracy=_accuracy(snapshot, figures, wrong) if is_audited else None,
+        taught=labelled - audited,
+        audited=audited,
+        unchecked=len(images.rows_of(state.unchecked)),
+        skipped=assessment.audit.passed_over,
+        waiting=len(images.rows_of(state.waiting)),
+        missing=count_missing(state, images),
+        accuracy=_accuracy(assessment, figures) if assessment.audit.answered else None,
         counts={name: Estimate(*figures.counts[:, at].tolist()) for at, name in enumerate(names)},
-        classes=dict(zip(names, _classes(snapshot, figures, proven), strict=False)),
-        majority=_majority(snapshot, figures),
+        classes=dict(zip(names, _classes(assessment, figures, proven), strict=False)),
+        majority=_majority(assessment, figures),
         suspects=suspects,
-        confusions=confusions,
+        confusions=_confusions(assessment),
         margin=margin,
         audits_needed=needed,
-        warnings=[*index_notes(state, snapshot.images), *warnings_for(snapshot, figures.loose)],
-        advice=advice_for(snapshot, goal and goal.looks_left, len(suspects), needed, margin),
-        statement=statement,
+        warnings=[*index_notes(state, images), *warnings_for(assessment, figures.loose)],
+        advice=advice_for(advised, goal and goal.looks_left, len(suspects), needed, margin),
+        statement=statement_of(assessment, proven, overall and (overall.low, overall.high)),
     )
 
 
 def progress_towards(snapshot: Snapshot, goal: Goal) -> Progress:
     """`goal` need not be the stored one."""
-    progress = status_of(replace(snapshot, audits=replace(snapshot.audits, goal=goal))).goal
+    progress = _progress(replace(snapshot, audits=replace(snapshot.audits, goal=goal)).assessment)
     if progress is None:
         raise UsageError("the goal names only classes that the project no longer has")
     return progress
@@ -196,47 +202,47 @@ def index_notes(state: State, images: IndexView) -> list[str]:
     return notes
 
 
-def _shown_names(snapshot: Snapshot) -> tuple[str, ...]:
-    names = snapshot.state.output_names
-    classes = len(snapshot.state.classes)
-    return names if classes == 1 or classes in snapshot.given else names[:classes]
+def _shown_names(assessment: Assessment) -> tuple[str, ...]:
+    names, state = assessment.grading.names, assessment.grading.state
+    shows_none = len(state.classes) == 1 or state.several or len(names) - 1 in assessment.given
+    return names if shows_none else names[:-1]
 
 
-def _figures(snapshot: Snapshot) -> Figures:
-    if snapshot.fit is None:
-        nothing = np.zeros((3, len(snapshot.state.output_names)))
+def _figures(assessment: Assessment, among: Array | None = None) -> Figures:
+    if assessment.snapshot.fit is None:
+        nothing = np.zeros((3, len(assessment.grading.names)))
         return Figures(np.zeros(3), nothing, nothing, nothing, nothing[0], 0)
-    audit = snapshot.audit
-    rounds = [each for each in audit.rounds if len(each.answered)]
-    spread = any(each.population.spread for each in audit.stored)
-    return figures_of(rounds, snapshot.known_answers, snapshot.standing.unseen, snapshot.beliefs, spread)
+    audit, unseen = assessment.audit, assessment.standing.unseen
+    among = np.ones_like(unseen) if among is None else among
+    return figures_of(audit.rounds, assessment.known_answers, unseen, among, assessment.beliefs, audit.spread)
 
 
-def _overall(snapshot: Snapshot, figures: Figures, proven: dict[Claim, float]) -> Estimate:
-    shares = 1 - figures.errors[[0, 2, 1]] / len(snapshot.images)
-    return _in_percent(
-        shares, next((low for claim, low in proven.items() if isinstance(claim, Accuracy)), None)
-    )
+def _proven(assessment: Assessment) -> dict[Claim, float]:
+    has_images = assessment.snapshot.fit is not None
+    return {claim: assessment.standing.least_share(claim) if has_images else 0 for claim in assessment.claims}
 
 
-def _accuracy(snapshot: Snapshot, figures: Figures, wrong: int) -> Estimate:
-    untaught = snapshot.standing.unseen.sum() + snapshot.audit.answered
-    return _in_percent(1 - (figures.errors[[0, 2, 1]] + wrong) / untaught)
+def _overall(figures: Figures, images: int, proven: dict[Claim, float]) -> Estimate:
+    low = next((share for claim, share in proven.items() if isinstance(claim, Accuracy)), None)
+    return _in_percent(1 - figures.errors[[0, 2, 1]] / images, low)
 
 
-def _classes(snapshot: Snapshot, figures: Figures, proven: dict[Claim, float]) -> list[ClassFigures]:
-    if not snapshot.audit.answered and snapshot.standing.unseen.any():
-        return [ClassFigures(None, None)] * len(figures.given)
+def _accuracy(assessment: Assessment, figures: Figures) -> Estimate:
+    untaught = assessment.standing.unseen.sum() + assessment.audit.answered
+    return _in_percent(1 - (figures.errors[[0, 2, 1]] + assessment.audit.wrong) / untaught)
+
+
+def _classes(assessment: Assessment, figures: Figures, proven: dict[Claim, float]) -> Iterator[ClassFigures]:
+    unseen = assessment.standing.unseen
+    is_known = assessment.audit.answered or not unseen.any()
     lows = {claim.output: low for claim, low in proven.items() if isinstance(claim, Recall)}
-    return [
-        ClassFigures(
-            precision=None if np.isnan(precision[0]) else _in_percent(precision),
-            recall=None if np.isnan(recall[0]) else _in_percent(recall, lows.get(output)),
+    columns = (figures.counts.T / max(1, len(unseen)), figures.precision().T, figures.recall().T)
+    for output, (prevalence, precision, recall) in enumerate(zip(*columns, strict=True)):
+        yield ClassFigures(
+            prevalence=_in_percent(prevalence),
+            precision=_in_percent(precision) if is_known and not np.isnan(precision[0]) else None,
+            recall=_in_percent(recall, lows.get(output)) if is_known and not np.isnan(recall[0]) else None,
         )
-        for output, (precision, recall) in enumerate(
-            zip(figures.precision().T, figures.recall().T, strict=True)
-        )
-    ]
 
 
 def _in_percent(shares: Array, proven: float | None = None) -> Estimate:
@@ -246,67 +252,70 @@ def _in_percent(shares: Array, proven: float | None = None) -> Estimate:
     return Estimate(*(round(PERCENT * float(share), _DIGITS) for share in (estimate, low, high)))
 
 
-def _majority(snapshot: Snapshot, figures: Figures) -> Majority | None:
+def _majority(assessment: Assessment, figures: Figures) -> Majority | None:
     output = int(figures.counts[0].argmax())
-    count, images = float(figures.counts[0, output]), len(snapshot.images)
-    if count <= _FILLS * images:
+    count, images = float(figures.counts[0, output]), len(assessment.snapshot.images)
+    if count <= _FILLS * images or assessment.grading.state.several:
         return None
     missed = figures.given[output] - figures.found[[0, 2, 1], output]
     return Majority(
-        label=snapshot.state.output_names[output],
+        label=assessment.grading.names[output],
         share=PERCENT * count / images,
         others=images - count,
-        missed=Estimate(*missed.tolist()) if snapshot.audit.answered else None,
+        missed=Estimate(*missed.tolist()) if assessment.audit.answered else None,
     )
 
 
-def _progress(snapshot: Snapshot, proven: dict[Claim, float], statement: str) -> Progress:
-    names = snapshot.state.output_names
+def _progress(assessment: Assessment) -> Progress | None:
+    if not (proven := _proven(assessment)):
+        return None
+    standing, names = assessment.standing, assessment.grading.names
     figures = {claim: round(PERCENT * claim.share, _DIGITS) for claim in proven}
+    has_images = assessment.snapshot.fit is not None
     return Progress(
         accuracy=next((figures[claim] for claim in proven if isinstance(claim, Accuracy)), None),
         recall={names[claim.output]: figures[claim] for claim in proven if isinstance(claim, Recall)},
+        level=assessment.grading.level,
         met=all(is_reached(claim, share) for claim, share in proven.items()),
-        looks=int((~snapshot.standing.unseen).sum()),
-        looks_left=next_step(snapshot.standing, [*proven], snapshot.beliefs).looks_left
-        if snapshot.fit
-        else 0,
-        statement=statement,
+        looks=int((~standing.unseen).sum()),
+        looks_left=next_step(standing, assessment.claims, assessment.beliefs).looks_left if has_images else 0,
+        statement=statement_of(assessment, proven, None),
     )
 
 
-def _confusions(snapshot: Snapshot) -> list[Confusion]:
-    names = snapshot.state.output_names
+def _confusions(assessment: Assessment) -> list[Confusion]:
+    name_of = assessment.grading.name_of
     pairs: Counter[tuple[int, int]] = Counter()
-    for each in snapshot.audit.rounds:
-        pairs.update(zip(each.labels[each.answered], each.answers[each.answered], strict=True))
+    for each in assessment.audit.rounds:
+        pairs.update(
+            zip(each.labels[each.answered].tolist(), each.answers[each.answered].tolist(), strict=True)
+        )
     return [
-        Confusion(names[label], names[answer], count)
+        Confusion(name_of(label), name_of(answer), count)
         for (label, answer), count in pairs.most_common()
         if label != answer
     ]
 
 
-def _audits_needed(snapshot: Snapshot, wrong: int, margin: float) -> int:
-    audit = snapshot.audit
+def _audits_needed(assessment: Assessment, margin: float) -> int:
+    audit, standing = assessment.audit, assessment.standing
     population = sum(len(each.rows) for each in audit.rounds)
-    answered, right = audit.answered, audit.answered - wrong
-    if not answered or (snapshot.audits.goal is None and not snapshot.goes_on_auditing):
-        population, answered, right = int(snapshot.standing.unseen.sum()), 0, 0
-    spread = any(each.population.spread for each in audit.stored)
-    needed = audits_needed(population, answered, right, margin / PERCENT, spread) if population else 0
-    return min(needed, int(snapshot.standing.askable.sum()))
+    answered, right = audit.answered, audit.answered - audit.wrong
+    if not answered or (assessment.snapshot.audits.goal is None and not assessment.goes_on_auditing):
+        population, answered, right = int(standing.unseen.sum()), 0, 0
+    needed = audits_needed(population, answered, right, margin / PERCENT, audit.spread) if population else 0
+    return min(needed, int(standing.askable.sum()))
 
 
 def _suspects(snapshot: Snapshot) -> list[Suspect]:
     """No audit is among them: to check only those that disagree with the model would flatter it."""
     state = snapshot.state
-    names = state.output_names
-    rows, outputs = snapshot.taught
     doubted = snapshot.fit.lesson.suspects() if snapshot.fit else []
-    samples = snapshot.images.samples(int(rows[at]) for at, _ in doubted)
+    samples = snapshot.images.samples(int(snapshot.taught.rows[at]) for at, _ in doubted)
     return [
-        Suspect(sample.source, sample.id, names[outputs[at]], names[suggested])
-        for sample, (at, suggested) in zip(samples, doubted, strict=True)
-        if sample.id not in state.confirmed and sample.id not in state.audited
+        Suspect(
+            sample.source, sample.id, state.name_of(state.taught[sample.id]), state.output_names[suggested]
+        )
+        for sample, (_, suggested) in zip(samples, doubted, strict=True)
+        if sample.id in state.taught and sample.id not in state.confirmed
     ]

@@ -13,6 +13,10 @@ from ratta._base.work import counted, log
 from ratta._cli import options
 from ratta._cli.project.shared import File, Format, log_notes
 
+Level = Annotated[
+    int | None, Option(metavar="N", help="The level of the tree of classes, from 1 at the top.")
+]
+
 
 def goal(
     file: File,
@@ -23,6 +27,7 @@ def goal(
         list[str] | None,
         Option(metavar="CLASS=PERCENT", help="The share of a class that must be found. May be repeated."),
     ] = None,
+    level: Level = None,
     price: Annotated[bool, Option("--price", help="Only say how many looks it would take.")] = False,
     clear: Annotated[bool, Option("--clear", help="Have no goal.")] = False,
 ) -> None:
@@ -30,7 +35,7 @@ def goal(
     from ratta._project.exports.status_text import goal_text
 
     recalls = _read_recalls(recall or [])
-    has_figures = accuracy is not None or bool(recalls)
+    has_figures = accuracy is not None or level is not None or bool(recalls)
     if clear and (has_figures or price):
         raise UsageError("--clear takes no other option")
     project = ratta.Project.open(file)
@@ -39,7 +44,9 @@ def goal(
         print("The project has no goal.")
         return
     progress = None if has_figures else project.status().goal
-    progress = progress or (project.forecast if price else project.goal)(accuracy=accuracy, recall=recalls)
+    progress = progress or (project.forecast if price else project.goal)(
+        accuracy=accuracy, recall=recalls, level=level
+    )
     print(printable(goal_text(progress)))
     if progress.recall and not progress.met:
         print("A recall is dear to prove for a rare class. `next --find` finds most of one without proof.")
@@ -74,11 +81,12 @@ def status(
     file: File,
     as_json: options.Json = False,
     margin: Annotated[float, Option(help="The points within which you want to know the accuracy.")] = 5,
+    level: Level = None,
 ) -> None:
     """Show how right the archive is, how far the goal, each class's figures, and what to do next."""
     from ratta._project.exports.status_text import status_text
 
-    found = ratta.Project.open(file).status(margin=margin)
+    found = ratta.Project.open(file).status(margin=margin, level=level)
     print(json.dumps(found.to_dict(), indent=2) if as_json else status_text(found))
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ratta._core.arrays import Array
+from ratta._core.goal.codes import Codebook
 
 _ROUNDING = 1e-9
 """Any unit: without it, 5% of 400 could come to just under 20."""
@@ -22,9 +23,9 @@ class Accuracy(NamedTuple):
     def worst_losses(self, answers: Array) -> Array:
         return np.ones(len(answers), np.float32)
 
-    def expected_losses(self, answers: Array, chances: Array) -> Array:
-        """`chances` [images, outputs] are the probabilities of the labels."""
-        return 1 - chances[np.arange(len(answers)), answers]
+    def expected_losses(self, answers: Array, chances: Array, book: Codebook) -> Array:
+        """`chances` [images, outputs] are the probabilities of the outputs."""
+        return 1 - book.chance_of(answers, chances)
 
     def allowed(self, images: int, counts: Array) -> float:
         """Return the loss that a bound must stay under, if the outputs have about `counts` images."""
@@ -46,28 +47,32 @@ class Recall(NamedTuple):
     output: int
     weight: float
     """Any weight gives a valid bound, if it is fixed before the audit. `weight_for` gives the tightest."""
+    book: Codebook
 
     def losses(self, answers: Array, labels: Array) -> Array:
-        return self.worst_losses(answers) * ((answers == self.output) != (labels == self.output))
+        return self.worst_losses(answers) * (self._has(answers) != self._has(labels))
 
     def worst_losses(self, answers: Array) -> Array:
-        return np.where(answers == self.output, self.weight, 1).astype(np.float32)
+        return np.where(self._has(answers), self.weight, 1).astype(np.float32)
 
-    def expected_losses(self, answers: Array, chances: Array) -> Array:
+    def expected_losses(self, answers: Array, chances: Array, book: Codebook) -> Array:
         chance = chances[:, self.output]
-        return np.where(answers == self.output, self.weight * (1 - chance), chance)
+        return np.where(self._has(answers), self.weight * (1 - chance), chance)
 
     def allowed(self, images: int, counts: Array) -> float:
         return max(1, min(self.weight, weight_for(self.share)) * float(counts[self.output]))
 
     def least_share(self, loss: float, exported: Array, unseen: Array) -> float:
-        is_given = exported == self.output
+        is_given = self._has(exported)
         missed = np.arange(1, min(floor(loss), int((unseen & ~is_given).sum())) + 1)
         false = np.full(len(missed), (unseen & is_given).sum())
         if self.weight:
             false = np.minimum(false, (loss - missed) // self.weight)
         found = is_given.sum() - false
         return float((found / (found + missed)).min(initial=1))
+
+    def _has(self, codes: Array) -> Array:
+        return self.book.holds(codes, self.output)
 
 
 Claim = Accuracy | Recall

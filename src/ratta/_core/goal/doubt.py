@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ratta._core.arrays import TINY, UNLABELLED, Array
+from ratta._core.goal.codes import Codebook
 from ratta._core.learning.learner import Learner
 from ratta._core.learning.survey import Seen
 
@@ -43,35 +44,42 @@ class Beliefs(NamedTuple):
     """[sample]."""
     chances: Array
     """[sample, outputs]."""
+    book: Codebook
     random_labels: int
     """How many random images have tested them."""
+    random_errors: int
 
     def filling(self, answers: Array) -> Array:
         """Return `answers` [images] on the sample, with the model's own in place of `UNLABELLED`."""
         return np.where(answers[self.rows] == UNLABELLED, self.answers, answers[self.rows])
 
 
-def judge(learner: Learner, scores: Array, seen: Seen) -> tuple[Array, Array]:
-    """Return the answers [images] and the probabilities [images, outputs] that their doubts come from.
+def chances_of(learner: Learner, scores: Array, seen: Seen) -> Array:
+    """Return the probabilities [images, outputs] that doubts come from.
 
     Until someone has said "none of these", a poor fit to every name is no reason for doubt.
     """
     if learner.rejects:
-        probabilities = learner.probabilities(scores, seen)
-    else:
-        probabilities = np.pad(learner.among_classes(scores), [(0, 0), (0, 1)])
-    return learner.answers(probabilities), probabilities
+        return learner.probabilities(scores, seen)
+    return np.pad(learner.among_classes(scores), [(0, 0), (0, 1)])
 
 
-def beliefs_of(rows: Array, answers: Array, probabilities: Array, outcomes: Outcomes) -> Beliefs:
+def beliefs_of(rows: Array, chances: Array, book: Codebook, outcomes: Outcomes) -> Beliefs:
+    """Correct the `chances` [sample, outputs] of all that is not the answer by one factor for each image."""
     offset, slope = _fit(outcomes)
-    own = (np.arange(len(rows)), answers)
-    doubts = expit(offset + slope * _log_odds(1 - probabilities[own]))
-    chances = probabilities.clip(min=TINY)
-    chances[own] = 0
-    chances *= (doubts / chances.sum(1))[:, None]
-    chances[own] = 1 - doubts
-    return Beliefs(rows, answers, chances, int(outcomes.is_random.sum()))
+    answers = book.best(chances)
+    own_doubts = (1 - book.chance_of(answers, chances)).clip(_LEAST_DOUBT, 1 - _LEAST_DOUBT)
+    doubts = expit(offset + slope * _log_odds(own_doubts))
+    is_in = book.members(answers)
+    if book.several:
+        powers = np.log1p(-doubts) / np.log1p(-own_doubts)
+        kept = np.where(is_in, chances, 1 - chances) ** powers[:, None]
+        corrected = np.where(is_in, kept, 1 - kept)
+    else:
+        others = np.where(is_in, 0, chances.clip(min=TINY))
+        corrected = np.where(is_in, 1 - doubts[:, None], others * (doubts / others.sum(1))[:, None])
+    of_random = outcomes.is_wrong[outcomes.is_random]
+    return Beliefs(rows, answers, corrected, book, len(of_random), int(of_random.sum()))
 
 
 def _log_odds(doubts: Array) -> Array:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ratta._core.arrays import UNLABELLED, Array
-from ratta._core.audit import Strata, accuracy_interval, count_bounds, strata_of, stratum_bounds
+from ratta._core.audit import Strata, accuracy_interval, count_bounds, stratum_bounds
+from ratta._core.goal.codes import Codebook
 from ratta._core.goal.doubt import Beliefs
 from ratta._core.goal.rounds import GONE, Round
 
@@ -42,24 +43,29 @@ class Figures(NamedTuple):
 
 
 def figures_of(
-    rounds: Sequence[Round], exported: Array, unseen: Array, beliefs: Beliefs, spread: bool = False
+    rounds: Sequence[Round], exported: Array, unseen: Array, among: Array, beliefs: Beliefs, spread: bool
 ) -> Figures:
-    """`exported` [images] may be `UNLABELLED` where the model's present answer has not been worked out."""
-    outputs = beliefs.chances.shape[1]
-    certain = np.bincount(exported[~unseen], minlength=outputs)
+    """Return the figures of the images where `among` [images] holds, such as those of one site.
+
+    `exported` [images] may be `UNLABELLED` where the model's present answer has not been worked out.
+    """
+    book, outputs = beliefs.book, beliefs.book.outputs
+    certain = book.tally(exported[~unseen & among])
     errors = np.zeros(3)
     counts = np.zeros((3, outputs)) + certain
     hits = np.zeros((3, 2, outputs))
     given = certain.astype(np.float64)
-    loose = unseen.copy()
-    for each in reversed(rounds):
+    loose = unseen & among
+    for each in reversed(rounds if among.all() else [each.within(among) for each in rounds]):
+        if not len(each.answered):
+            continue
         owned = each.holds(exported) & loose[each.rows]
         loose[each.rows[owned]] = False
         moved = (each.labels == UNLABELLED) & ~owned
         errors += _errors(each, owned, moved, beliefs, len(exported), spread)
-        strata = _strata(each, each.sample, outputs)
-        known = _strata(each, np.flatnonzero(each.labels != UNLABELLED), outputs).hits
-        own, other = (_sizes(each.answers[some], outputs) for some in (owned, moved))
+        strata = _strata(each, each.sample, book)
+        known = _strata(each, np.flatnonzero(each.labels != UNLABELLED), book).hits
+        own, other = (_sizes(each.answers[some], book) for some in (owned, moved))
         counts += _among_owned(count_bounds(strata, spread), known.sum(0), other.sum(0), own.sum(0), other[0])
         hits += _among_owned(stratum_bounds(strata, spread), known, other, own, other * [[1], [0]])
         given += own[0]
@@ -80,7 +86,7 @@ def figures_of(
 def expected_errors(beliefs: Beliefs, answers: Array, among: Array) -> float:
     """Return the model's forecast of the wrong `answers` [images] where `among` [images] holds."""
     places = np.flatnonzero(among[beliefs.rows])
-    chances = beliefs.chances[places, beliefs.filling(answers)[places]]
+    chances = beliefs.book.chance_of(beliefs.filling(answers)[places], beliefs.chances[places])
     return float(among.sum() * (1 - chances.mean())) if len(places) else 0
 
 
@@ -109,27 +115,26 @@ def _among_owned(total: Array, known: Array, moved: Array, owned: Array, among_m
     return np.stack([np.clip(total[0] - known - among_moved, low, high), low, high])
 
 
-def _strata(each: Round, places: Array, outputs: int) -> Strata:
+def _strata(each: Round, places: Array, book: Codebook) -> Strata:
     answers, labels = each.answers[places], each.labels[places]
     seen = labels != UNLABELLED
-    return strata_of(
-        np.bincount(each.answers, minlength=outputs), answers[seen], labels[seen], answers[~seen]
-    )
+    agreed = book.tally_shared(answers[seen], labels[seen])
+    hits = np.stack([agreed, book.tally(labels[seen]) - agreed])
+    return Strata(_sizes(each.answers, book), _sizes(answers[seen], book), _sizes(answers[~seen], book), hits)
 
 
-def _sizes(answers: Array, outputs: int) -> Array:
-    """Return [2, outputs]: how many of the answers are each output, and how many are not."""
-    counts = np.bincount(answers, minlength=outputs)
+def _sizes(answers: Array, book: Codebook) -> Array:
+    """Return [2, outputs]: how many of the answers have each output, and how many do not."""
+    counts = book.tally(answers)
     return np.stack([counts, len(answers) - counts])
 
 
 def _loose_answers(exported: Array, loose: Array, beliefs: Beliefs) -> Array:
     """Count them by output. Those that have not been worked out are scaled up from the model's sample."""
-    outputs = beliefs.chances.shape[1]
     is_open = loose & (exported == UNLABELLED)
-    sampled = np.bincount(beliefs.answers[is_open[beliefs.rows]], minlength=outputs)
-    known = np.bincount(exported[loose & ~is_open], minlength=outputs)
-    return known + sampled * (is_open.sum() / max(1, sampled.sum()))
+    sampled = beliefs.answers[is_open[beliefs.rows]]
+    known = beliefs.book.tally(exported[loose & ~is_open])
+    return known + beliefs.book.tally(sampled) * (is_open.sum() / max(1, len(sampled)))
 
 
 def _share(part: Array, whole: Array) -> Array:

@@ -11,15 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ratta._core.arrays import TINY, Array
+from ratta._core.arrays import Array
 from ratta._core.goal.claims import Claim, Recall
 from ratta._core.goal.doubt import Beliefs
 from ratta._core.goal.proof import Evidence, most_expected, risk_of
 from ratta._core.goal.rounds import GONE
 from ratta._core.goal.standing import Standing
 
-_LEARNING = 1.5
-"""Errors that go for each one found, while the answers are not frozen and the model still learns."""
+_OPTIMISM = 0.3
+"""The share of the expected loss that a plan leaves out. Auditing too soon costs less than too late."""
+_SOBERING = 3
+"""Errors among random images, after which half of that optimism is left."""
 _FEWEST_LABELS = 12
 """Looks before the model's own doubts are believed at all. One a class is needed too."""
 _WORTH_A_NEW_ATTEMPT = 0.8
@@ -131,13 +133,13 @@ def audit_step(standing: Standing, wanted: float = np.inf) -> Step:
 
 def _plan(standing: Standing, claim: Claim, beliefs: Beliefs, risk: float) -> _Plan:
     """Return the cheapest plan, supposing that the audit meets just the loss that is expected."""
-    losses = claim.expected_losses(beliefs.filling(standing.fixed), beliefs.chances)
+    losses = claim.expected_losses(beliefs.filling(standing.fixed), beliefs.chances, beliefs.book)
     places = np.flatnonzero(standing.askable[beliefs.rows])
     places = places[np.argsort(-losses[places], kind="stable")]
     rows, losses = beliefs.rows[places], losses[places].astype(np.float64)
     scale = standing.askable.sum() / max(1, len(rows))
     counts = scale * beliefs.chances[places].sum(0)
-    counts += np.bincount(standing.labels[~standing.unseen], minlength=len(counts))
+    counts += beliefs.book.tally(standing.labels[~standing.unseen])
     stuck = claim.worst_losses(standing.fixed[standing.unseen & standing.skipped]).sum()
     allowed = max(1, claim.allowed(len(standing.labels), counts) - stuck)
 
@@ -148,8 +150,7 @@ def _plan(standing: Standing, claim: Claim, beliefs: Beliefs, risk: float) -> _P
     sizes = scale * _tails(at_level)[checks]
     hidden = scale * _tails(at_level * losses[:, None])[checks]
     evidence = standing.evidence(claim)
-    if standing.attempt is None:
-        hidden *= (hidden / hidden[0].clip(min=TINY)) ** (_LEARNING - 1)
+    hidden *= 1 - _OPTIMISM * _SOBERING / (_SOBERING + beliefs.random_errors)
     rises = (_EXPOSURES[:, None] - levels).clip(min=0)
     drawn = -np.expm1(-rises)
     found = evidence.found + hidden @ drawn.T

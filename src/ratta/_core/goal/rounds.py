@@ -84,6 +84,13 @@ class Round:
         exits = np.concatenate([dealt_with, draws])
         return exits, np.arange(len(exits)) >= len(dealt_with)
 
+    def within(self, among: Array) -> "Round":
+        """Return the round of those images where `among` [images] holds, as if its sample had been drawn."""
+        kept = among[self.rows] & (self.rows != GONE)
+        drawn = int(kept[self.sample].sum())
+        columns = (self.rows[kept], self.answers[kept], self.labels[kept])
+        return Round(*columns, np.arange(drawn), np.ones(drawn, bool), drawn)
+
     def holds(self, answers: Array) -> Array:
         """[population]: the unseen images whose answer among `answers` [images] is still the frozen one."""
         return (self.rows != GONE) & (self.labels == UNLABELLED) & (answers[self.rows] == self.answers)

@@ -36,8 +36,9 @@ def status_text(status: Status) -> str:
 def goal_text(goal: Progress) -> str:
     wanted = [f"{goal.accuracy:g}% of the labels right"] if goal.accuracy else []
     wanted += [f'{figure:g}% of "{name}" found' for name, figure in goal.recall.items()]
+    level = f", at level {goal.level}" if goal.level else ""
     state = "Met" if goal.met else f"About {counted(goal.looks_left, 'look')} left"
-    return f"Goal: {', and '.join(wanted)}. {state}, after {counted(goal.looks, 'look')}."
+    return f"Goal: {', and '.join(wanted)}{level}. {state}, after {counted(goal.looks, 'look')}."
 
 
 def _headline(status: Status) -> Iterator[str]:
@@ -84,10 +85,13 @@ def _classes(status: Status) -> Iterator[str]:
     names = [name for name in (by_count if by_count[_MOST_CLASSES:] else status.counts) if name in shown]
     rows = [["class", "images, by the model"]]
     if status.accuracy:
-        rows = [["class", "images", "95% interval", "precision, %", "recall, %"]]
+        rows = [["class", "images", "95% interval", "share, %", "precision, %", "recall, %"]]
     for name in names:
         count, figures = status.counts[name], status.classes[name]
-        more = [f"{count.low:,.0f} to {count.high:,.0f}", _share(figures.precision), _share(figures.recall)]
+        more = [
+            f"{count.low:,.0f} to {count.high:,.0f}",
+            *map(_share, (figures.prevalence, figures.precision, figures.recall)),
+        ]
         rows.append([name, f"{count.estimate:,.0f}", *(more if status.accuracy else ())])
     yield from aligned(rows).split("\n")
     if hidden := len(by_count) - len(names):

@@ -8,7 +8,8 @@ import numpy as np
 
 from ratta._core.arrays import UNLABELLED, Array
 from ratta._core.goal.claims import Claim
-from ratta._core.goal.doubt import Beliefs, Outcomes, beliefs_of, judge
+from ratta._core.goal.codes import Codebook
+from ratta._core.goal.doubt import Beliefs, Outcomes, beliefs_of, chances_of
 from ratta._core.goal.policy import Move, Step, next_step
 from ratta._core.goal.proof import risk_of
 from ratta._core.goal.rounds import Round
@@ -22,12 +23,14 @@ _RANDOM_MOVES = (Move.SAMPLE, Move.DRAW, Move.EXTEND, Move.BEGIN)
 
 
 class Fitted(NamedTuple):
-    answers: Array
-    """[images]."""
-    probabilities: Array
+    chances: Array
     """[images, outputs]."""
     choose: Callable[[Array, int], Array]
     """Gives so many rows to teach with, among those that are askable [images]."""
+
+    @property
+    def answers(self) -> Array:
+        return self.chances.argmax(1)
 
 
 Fitter = Callable[[Array], Fitted]
@@ -43,7 +46,7 @@ def fit_ours(archive: Archive, labels: Array) -> Fitted:
     def to_teach(askable: Array, count: int) -> Array:
         return np.array([each.row for each in choose(archive, lesson, scores, askable, count)], np.int64)
 
-    return Fitted(*judge(lesson.learner, scores, archive.seen), to_teach)
+    return Fitted(chances_of(lesson.learner, scores, archive.seen), to_teach)
 
 
 class Finishing:
@@ -93,7 +96,7 @@ class Finishing:
         step = next_step(standing, self.claims, beliefs)
         self.forecasts.append((self.looks, step.looks_left))
         rows = self._rows(standing, fitted, step, min(batch, step.count))
-        doubts = 1 - fitted.probabilities[rows, fitted.answers[rows]]
+        doubts = 1 - fitted.chances[rows].max(1)
         new = (
             doubts,
             fitted.answers[rows] != self.told[rows],
@@ -106,7 +109,8 @@ class Finishing:
         return self._fit(np.where(self.labels == UNLABELLED, self.bulk, self.labels))
 
     def _beliefs(self, fitted: Fitted) -> Beliefs:
-        return beliefs_of(np.arange(len(self.told)), fitted.answers, fitted.probabilities, self._outcomes)
+        book = Codebook(fitted.chances.shape[1] - 1)
+        return beliefs_of(np.arange(len(self.told)), fitted.chances, book, self._outcomes)
 
     def _rows(self, standing: Standing, fitted: Fitted, step: Step, count: int) -> Array:
         if step.move is Move.TEACH:

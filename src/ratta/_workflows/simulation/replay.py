@@ -9,7 +9,7 @@ import numpy as np
 
 from ratta._core.arrays import Array
 from ratta._core.learning.survey import Names
-from ratta._workflows.evaluation import metrics
+from ratta._research.bench import metrics
 
 SHARE_APART = 0.2
 _CHOOSING = 1

@@ -8,8 +8,7 @@ import numpy as np
 from ratta._base.errors import UsageError
 from ratta._base.work import counted
 from ratta._inputs.settings import Settings
-from ratta._methods.plus import names_of
-from ratta._workflows.evaluation.evaluate import Trial
+from ratta._research.bench.evaluate import Trial
 from ratta._workflows.simulation.contest import OURS, RATTA, RIVAL_METHODS, compare
 from ratta._workflows.simulation.replay import count_apart
 from ratta._workflows.simulation.rivals import MOST_TO_SPREAD, RIVALS, label_spreading
@@ -33,7 +32,7 @@ def simulate(
     if rivals and images > MOST_TO_SPREAD:
         methods = [method for method in methods if RIVALS.get(method.learner) is not label_spreading]
         notes.append(f"Label spreading compares all pairs, and is left out above {MOST_TO_SPREAD:,} images.")
-    task = setup.task(Settings())
+    texts = setup.texts()
     summary = {
         "images": images,
         "images_held_apart": count_apart(images),
@@ -41,13 +40,13 @@ def simulate(
         "budgets": list(budgets),
         "labels": [min(budget * classes, images) for budget in budgets],
         "seeds": seeds,
-        "methods": compare(vectors, bench.labels, names_of(task), methods, budgets, seeds),
+        "methods": compare(vectors, bench.labels, texts.names(), methods, budgets, seeds),
         "model": setup.encoder.identity.name,
         "templates": list(setup.templates),
         "unreadable": bench.unreadable,
     }
     absent = classes - len(set(bench.labels))
-    return summary | {"notes": [*notes, *task.notes, *_caveats(summary, absent)]}
+    return summary | {"notes": [*notes, *texts.notes, *_caveats(summary, absent)]}
 
 
 def _caveats(summary: dict[str, Any], absent: int) -> Iterator[str]:

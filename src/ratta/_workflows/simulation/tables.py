@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ratta._base.work import counted
-from ratta._workflows.evaluation.tables import Rows, Summary
+from ratta._research.bench.tables import Rows, Summary
 
 _NO_FIGURE = "-"
 _CELL_WIDTH = len("100.0")
