@@ -36,7 +36,7 @@ from ratta._research.ra_tta import steps
 from ratta._research.ra_tta.method import UNPROVED, RaTta
 from ratta._research.running import query_of
 from ratta._research.tensors import unit
-from ratta._setup.queries import Encoded
+from ratta._setup.queries import Encoded, Needs
 from ratta._setup.setup import NamedSetup, Setup
 from ratta.methods import Query, Task
 
@@ -166,7 +166,7 @@ def retrieval(arguments: argparse.Namespace) -> None:
     for block in setup.view.blocks():
         flat.add(block.embeddings)
     files = list(ImageFiles([arguments.data / TASK / "test"]))[::RETRIEVAL_STRIDE]
-    queries = [query_of(image) for image in setup.encode(files, method.views, keep=True)]
+    queries = [query_of(image) for image in setup.encode(files, Needs(method.views), keep=True)]
     race(method, flat, queries)
     prove_compiled(setup, queries, Path(arguments.work, "synthetic.classifier"))
 
@@ -244,7 +244,7 @@ def many_classes(arguments: argparse.Namespace, name: str) -> list[str]:
     classifier = Classifier(setup, method=name)
     prepared = time.perf_counter()
     for image in images[:: len(images) // ANSWERS_TIMED]:
-        views = image.expand(1 + classifier.views.count, -1)
+        views = image.expand(1 + classifier.needs.views.count, -1)
         next(classifier.posteriors([Encoded(None, views.contiguous().numpy(), "new")]))
     an_answer = (time.perf_counter() - prepared) / ANSWERS_TIMED
     engine = classifier._engine

@@ -21,7 +21,6 @@ from ratta._encoders.encoder import Encoder
 from ratta._encoders.identity import DEFAULT_MODEL
 from ratta._encoders.loading import load_encoder
 from ratta._encoders.runtime import Runtime
-from ratta._encoders.views.kinds import Views
 from ratta._index.view import ArrayView, IndexView
 from ratta._inputs.files.folders import ImageFiles
 from ratta._inputs.images.decoder import file_id
@@ -30,7 +29,7 @@ from ratta._research.bench.bench import Bench
 from ratta._research.bench.evaluate import Trial
 from ratta._research.bench.tables import with_interval
 from ratta._research.tensors import unit
-from ratta._setup.queries import encode
+from ratta._setup.queries import QueryEncoder
 from ratta._setup.setup import Named
 
 TASKS = ("flowers", "pets", "birds", "aerial", "landuse", "textures")
@@ -90,7 +89,8 @@ def open_task(
 
 
 def view_of(encoder: Encoder, paths: Iterable[Path]) -> ArrayView:
-    encoded = list(encode(ImageFiles(list(paths)), encoder, Views(), keep=True))
+    nothing = ArrayView(np.empty((0, encoder.identity.dimension)))
+    encoded = list(QueryEncoder(encoder, nothing).encode(ImageFiles(list(paths)), keep=True))
     vectors = np.stack([image.views[0] for image in encoded])
     samples = [Sample(image.id, image.path) for image in encoded]
     return ArrayView(vectors, samples)

@@ -59,7 +59,7 @@ def test_answers_ignore_batch_and_position(model, pile, photos, tmp_path, preset
 
 def test_presets_choose_the_views(index):
     def views(**given):
-        return Classifier("red", index, method="ratta", settings=Settings(**given)).views
+        return Classifier("red", index, method="ratta", settings=Settings(**given)).needs.views
 
     assert (views().kind, views().count) == ("pooled", 24)
     assert (views(preset="paper").kind, views(preset="paper").count) == ("crops", 100)

@@ -8,8 +8,10 @@ from ratta._base.parts import Region
 # JSON leaves these out while they are None or False.
 _OPTIONAL = frozenset(
     """caption labelled trust before after pull initial_evidence none_score rejected by_person
-    region time page frames estimated labels best""".split()  # noqa: SIM905
+    region time page frames estimated labels best category""".split()  # noqa: SIM905
 )
+# And these only while they are None.
+_VERDICTS = ("flagged", "unfamiliar")
 _OF_A_FAILURE = ("image", "region", "time", "page", "error")
 
 
@@ -45,7 +47,7 @@ class Evidence:
     after: float | None = None
     """Its probability in the final answer."""
     pull: float | None = None
-    """What the pile added to the class's logit, in nats. Only `ratta-plus` with no labels has it."""
+    """What the archive added to the class's logit, in nats. Only `ratta-plus` with no labels has it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +60,8 @@ class Prediction:
     """The frame that it is for, in seconds from the start of the video."""
     page: int | None = None
     """The page that it is for, from 1."""
+    category: str | None = None
+    """What the file of boxes calls the region."""
     frames: int | None = None
     """In the one answer for a whole clip or stack: how many frames or pages it was drawn from."""
     label: str | None = None
@@ -80,6 +84,10 @@ class Prediction:
     """Whether the answer is *none of these*, as taught. If not, a `label` of None is below `min_score`."""
     by_person: bool = False
     """Whether the label was given, and not inferred."""
+    flagged: bool | None = None
+    """Whether the image reaches the classifier's threshold, if it has one."""
+    unfamiliar: bool | None = None
+    """Whether the image is unlike those that the classifier was made from. None if that cannot be told."""
     estimated: bool = False
     """Whether the answer rests on the first stage of `--speed`, as the full model never saw the image."""
     notes: tuple[str, ...] = ()
@@ -88,7 +96,7 @@ class Prediction:
     """Why the image could not be read. If this is set, there is no answer."""
 
     def to_dict(self) -> dict[str, Any]:
-        """A line of `ratta classify --format jsonl`."""
+        """Return a line of `ratta classify --format jsonl`."""
         content = asdict(self, dict_factory=_as_json)
         if self.error is not None:
             return {name: content[name] for name in _OF_A_FAILURE if name in content}
@@ -103,4 +111,5 @@ def _as_json(fields: list[tuple[str, Any]]) -> dict[str, Any]:
         name: list(value) if isinstance(value, tuple) else value
         for name, value in fields
         if not (name in _OPTIONAL and (value is None or value is False))
+        and not (name in _VERDICTS and value is None)
     }

@@ -16,7 +16,9 @@ from ratta._base.work import counted, log
 from ratta._classifier.choices import Choices
 from ratta._classifier.clips import Clip, Role, pieces
 from ratta._classifier.compiled import CompiledSetup, compile_classifier
+from ratta._classifier.flagging import with_threshold
 from ratta._classifier.speeds import EXACT, check_speed
+from ratta._core.familiarity import UNFAMILIAR
 from ratta._encoders.encoder import PLAIN
 from ratta._encoders.runtime import Runtime
 from ratta._index.index import Index
@@ -31,7 +33,7 @@ from ratta._model.evidence import Posterior, to_prediction
 from ratta._model.model import Model
 from ratta._outputs.public_names import public_model
 from ratta._setup import methods
-from ratta._setup.queries import Encoded
+from ratta._setup.queries import Encoded, Needs
 from ratta._setup.setup import Named, NamedSetup, Setup
 
 if TYPE_CHECKING:
@@ -80,7 +82,14 @@ class Classifier:
         if ignored := methods.unread(changed, [self.method_name]):
             log.warning("The method %s ignores these settings: %s.", self.method_name, ", ".join(ignored))
         self._engine = self._prepare()
-        self.views = PLAIN if isinstance(self._engine, Model) else self._engine.method.views
+        self.threshold = self.setup.threshold if self.method == methods.RECOMMENDED else None
+        self.familiarity = None if self.setup.is_temporary else self.setup.familiarity
+        if isinstance(self._engine, Model):
+            self.needs = Needs(
+                PLAIN, self._engine.columns, self.familiarity.columns if self.familiarity else ()
+            )
+        else:
+            self.needs = Needs(self._engine.method.views)
         self.transductive = not isinstance(self._engine, Model) and self._engine.method.transductive
         if self.transductive:
             self._notes.add("With this method, an image's answer depends on the other images of the run.")
@@ -146,13 +155,22 @@ class Classifier:
         min_box_score: float | None = None,
         raw: bool = False,
         speed: str = EXACT,
+        box_categories: str | Sequence[str] | None = None,
+        point_size: int | None = None,
     ) -> Iterator[Prediction]:
         """Classify images, or a whole folder, lazily and in order. An unreadable one gets an `error`.
 
         The keywords are the flags of `ratta classify`. With none, each input gives one prediction.
         """
         splitting = Splitting(
-            every=every, pages=pages, tiles=tiles, boxes=boxes, min_box_score=min_box_score, raw=raw
+            every=every,
+            pages=pages,
+            tiles=tiles,
+            boxes=boxes,
+            min_box_score=min_box_score,
+            raw=raw,
+            box_categories=box_categories,
+            point_size=point_size,
         )
         return self._predict_inputs(images, splitting, speed)
 
@@ -170,11 +188,11 @@ class Classifier:
             role = roles.popleft()
             if isinstance(image, Encoded):
                 posterior = next(posteriors)
-                prediction = _placed(self.prediction(image, posterior))
+                prediction = _placed(self.prediction(image, posterior), splitter)
                 if role.is_frame:
                     clip.add(prediction, posterior)
             else:
-                prediction = _placed(Prediction(image=image.name, error=image.cause))
+                prediction = _placed(Prediction(image=image.name, error=image.cause), splitter)
             if splitter.splitting.gives_parts or not role.is_frame:
                 yield prediction
             if role.ends_clip:
@@ -184,13 +202,28 @@ class Classifier:
     def posteriors(self, images: Iterable[Encoded]) -> Iterator[Posterior]:
         engine = self._engine
         if isinstance(engine, Model):
-            return (engine.posterior(image.views[0], image.id) for image in images)
+            return (engine.posterior(image.views[0], image.id, columns=image.columns) for image in images)
         return engine.posteriors(images)
 
     def prediction(self, image: Encoded, posterior: Posterior) -> Prediction:
         prediction = self._prediction(image.path, posterior)
         notes = (*prediction.notes, *image.notes, *([_ESTIMATED] if image.estimated else []))
-        return replace(prediction, notes=notes, estimated=image.estimated)
+        distance = self.distance(image)
+        unfamiliar = None if distance is None else distance > UNFAMILIAR
+        if self.familiarity and (image.indexed or posterior.by_person):
+            unfamiliar = False
+        return replace(prediction, notes=notes, estimated=image.estimated, unfamiliar=unfamiliar)
+
+    def distance(self, image: Encoded) -> float | None:
+        """Say how far a new image lies from the archive. An estimated embedding cannot tell."""
+        if self.familiarity is None or image.estimated or image.indexed:
+            return None
+        return float(self.familiarity.distances(image.views[:1], image.columns)[0])
+
+    @property
+    def model(self) -> Model | None:
+        """The fitted model, unless the method is one of research."""
+        return self._engine if isinstance(self._engine, Model) else None
 
     def on(self, setup: Setup) -> "Classifier":
         """Return a classifier with the same method and choices, on other classes or a newer index."""
@@ -236,32 +269,47 @@ class Classifier:
             images = ImageFiles([images], kinds=splitting.kinds)
         elif splitting.boxes is not None:
             images = list(images)  # They are read twice.
-        yield from self.predict_parts(images, Splitter(splitting, images), speed)
+        yield from self.predict_parts(images, Splitter(splitting, images, self.setup.rendering), speed)
 
     def _encode(self, images: Iterable[ImageInput | Broken], speed: str) -> Iterator[Encoded | Broken]:
-        if check_speed(speed) == EXACT:
-            return self.setup.encode(images, self.views, keep=not self.views.count)
+        if check_speed(speed) != EXACT and self.threshold:
+            log.info("A threshold holds only for the full model, so that sees every image.")
+        if speed == EXACT or self.threshold:
+            return self.setup.encode(images, self.needs, keep=not self.needs.views.count)
         if not isinstance(self._engine, Model):
             raise UsageError(
                 f"--speed goes with ratta-plus, text and zero-shot, and not with {self.method_name}"
             )
         from ratta._classifier.staging import Staging
 
-        return Staging(self.setup, self._engine, speed).encode(images)
+        return Staging(self.setup, self._engine, self.needs, speed).encode(images)
 
     def _of_clip(self, last: Prediction, clip: Clip) -> Prediction:
         if not clip.frames:
             return Prediction(image=last.image, error=last.error)
-        return replace(self._prediction(last.image, clip.posterior(self.classes)), frames=clip.frames)
+        prediction = self._prediction(last.image, clip.posterior(self.classes))
+        return replace(prediction, frames=clip.frames, unfamiliar=clip.unfamiliar)
 
     def _prediction(self, path: str | None, posterior: Posterior) -> Prediction:
-        prediction = to_prediction(path, posterior, self.classes, self.choices.top_k, self.choices.min_score)
+        min_score = self.choices.min_score
+        prediction = to_prediction(
+            path, posterior, self.classes, self.choices.top_k, min_score, self.setup.tree
+        )
+        if self.threshold:
+            prediction = with_threshold(prediction, posterior, self.classes, self.threshold, min_score)
         return replace(prediction, notes=self.notes + prediction.notes)
 
 
-def _placed(prediction: Prediction) -> Prediction:
+def _placed(prediction: Prediction, splitter: Splitter) -> Prediction:
     """Make the file the prediction's image, and put the part in fields of its own."""
     if prediction.image is None:
         return prediction
     path, part = split_name(prediction.image)
-    return replace(prediction, image=path, region=part.region, time=part.time, page=part.page)
+    return replace(
+        prediction,
+        image=path,
+        region=part.region,
+        time=part.time,
+        page=part.page,
+        category=splitter.category(path, part),
+    )

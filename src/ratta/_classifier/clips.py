@@ -49,14 +49,22 @@ def _pieces_of(image: ImageInput, splitter: Splitter) -> list[tuple[ImageInput |
 class Clip:
     def __init__(self) -> None:
         self._answers: list[Posterior] = []
+        self._unfamiliar: list[bool] = []
         self._frames: set[tuple[float | None, int | None]] = set()
 
     @property
     def frames(self) -> int:
         return len(self._frames)
 
+    @property
+    def unfamiliar(self) -> bool | None:
+        """Whether most frames are. In a long clip, a few will be by chance."""
+        return 2 * sum(self._unfamiliar) > len(self._unfamiliar) if self._unfamiliar else None
+
     def add(self, frame: Prediction, answer: Posterior) -> None:
         self._answers.append(answer)
+        if frame.unfamiliar is not None:
+            self._unfamiliar.append(frame.unfamiliar)
         self._frames.add((frame.time, frame.page))
 
     def posterior(self, classes: Sequence[str]) -> Posterior:
@@ -72,5 +80,5 @@ class Clip:
         label = probabilities.argmax()
         clearest = max(answers, key=lambda each: float(each.probabilities[label]))
         return replace(
-            clearest, probabilities=probabilities, initial=np.stack(firsts).mean(0), by_person=False
+            clearest, probabilities=probabilities, initial=np.stack(firsts).mean(0), by_person=False, given=()
         )

@@ -18,6 +18,8 @@ from ratta._base.errors import UsageError
 from ratta._base.samples import Sample
 from ratta._classifier.choices import Choices
 from ratta._classifier.compiled_format import Content, cited_rows, read_compiled, renumbered, write_compiled
+from ratta._core.familiarity import Familiarity
+from ratta._core.threshold import Threshold
 from ratta._encoders.encoder import Encoder
 from ratta._encoders.identity import ModelIdentity, parse_model
 from ratta._encoders.loading import load_recorded
@@ -26,6 +28,7 @@ from ratta._encoders.runtime import Runtime
 from ratta._index.view import ArrayView, IndexView
 from ratta._inputs.classes.reader import Classes
 from ratta._inputs.files.folders import PathInput, existing
+from ratta._inputs.images.rendering import Rendering
 from ratta._inputs.settings import Settings
 from ratta._model.examples import Examples
 from ratta._model.model import Model, Taught
@@ -56,6 +59,8 @@ def compile_classifier(
     for method in served:
         arrays |= _prepared(setup, method, texts, settings)
     setup.report(texts.notes)
+    if familiarity := setup.familiarity:
+        arrays |= {f"familiarity/{name}": array for name, array in familiarity._asdict().items()}
     rows, shown = cited_rows(arrays)
     cited = setup.samples(rows.tolist())
     examples = setup.examples
@@ -65,6 +70,9 @@ def compile_classifier(
         "names": setup.classes.names,
         "descriptions": setup.classes.descriptions,
         "prompts": setup.classes.prompts,
+        "lineages": setup.classes.lineages,
+        "several": examples.several,
+        "threshold": setup.threshold,
         "templates": setup.templates,
         "methods": served,
         "choices": choices.to_json(),
@@ -102,8 +110,14 @@ class CompiledSetup(Setup):
         self.methods = tuple(header["methods"])
         self.choices = Choices.from_json(header["choices"])
         self.classes = Classes(
-            tuple(header["names"]), tuple(map(tuple, header["descriptions"])), tuple(header["prompts"])
+            tuple(header["names"]),
+            tuple(map(tuple, header["descriptions"])),
+            tuple(header["prompts"]),
+            lineages=tuple(map(tuple, header["lineages"])),
         )
+        if header["threshold"]:
+            positives, score = header["threshold"]
+            self.threshold = Threshold(tuple(positives), score)
         self.templates = tuple(header["templates"])
         self.known_texts = dict(zip(header["texts"], self._arrays["texts"], strict=True))
         spans = pairwise(self._arrays["thumbnail_ends"].tolist())
@@ -134,7 +148,18 @@ class CompiledSetup(Setup):
             self._arrays["example_vectors"],
             self._header["audited"],
             self._header["alone"],
+            self._header["several"],
         )
+
+    @cached_property
+    def familiarity(self) -> Familiarity | None:
+        """A file of an earlier format holds only images that fit a class well, which are no fair sample."""
+        arrays = self.stored("familiarity")
+        return Familiarity(**arrays) if arrays else None
+
+    @property
+    def rendering(self) -> Rendering:
+        return parse_model(self._header["model"]).preprocessing.rendering
 
     @property
     def index_images(self) -> int:

@@ -103,7 +103,8 @@ def _to_format_3(content: Content) -> Content:
         members = arrays["shown_vectors"][arrays["ratta-plus/rows"]].astype(np.float32)
         offsets = Metric(arrays["ratta-plus/centre"], arrays["ratta-plus/whitening"]).offsets(members)
         arrays["ratta-plus/radius"] = np.array(np.median(np.linalg.norm(offsets, axis=1)), np.float32)
-    header = content.header | {"cited": [cited[row] for row in rows.tolist()], "model_folder": None}
+    header = content.header | {"cited": [cited[row] for row in rows.tolist()]}
+    header |= {"model_folder": None, "lineages": [], "several": False, "threshold": None}
     return Content(header, arrays)
 
 

@@ -17,14 +17,13 @@ from ratta._core import cascade
 from ratta._core.arrays import Array
 from ratta._encoders.cache import Entry
 from ratta._encoders.devices.hardware import CPU
-from ratta._encoders.encoder import PLAIN
 from ratta._encoders.models import first_stage
 from ratta._encoders.models.first_stage import FirstStage
 from ratta._inputs.images.decoder import ImageInput
 from ratta._inputs.images.pictures import Broken, Picture, release_parents
 from ratta._inputs.images.reducing import needed_side
 from ratta._model.model import Model
-from ratta._setup.queries import Encoded
+from ratta._setup.queries import Encoded, Needs
 from ratta._setup.setup import Setup
 
 # Images that learn from each other. Memory grows as the square of this, and is 100 MB for each such matrix.
@@ -43,15 +42,16 @@ class _Candidate(NamedTuple):
 
 
 class Staging:
-    def __init__(self, setup: Setup, model: Model, speed: str) -> None:
+    def __init__(self, setup: Setup, model: Model, needs: Needs, speed: str) -> None:
         self._setup = setup
         self._model = model
+        self._needs = needs
         self._most_share = MOST_SHARE_BY_SPEED[speed]
         self._preprocessing = setup.encoder.identity.preprocessing
         self._labelled = setup.examples.by_id
 
     def encode(self, images: Iterable[ImageInput | Broken]) -> Iterator[Encoded | Broken]:
-        """Encode in order. Only files are estimated, since a block of decoded images would not fit in memory."""
+        """Encode in order. Only files are estimated, since a block of images would not fit in memory."""
         if self._setup.encoder.device != CPU:
             log.info("On a GPU the full model sees every image, whatever --speed says.")
             yield from self._exactly(images)
@@ -74,7 +74,7 @@ class Staging:
             yield found.get(place) or next(others)
 
     def _exactly(self, images: Iterable[ImageInput | Broken]) -> Iterator[Encoded | Broken]:
-        return self._setup.encode(images, PLAIN, keep=True)
+        return self._setup.encode(images, self._needs, keep=True)
 
     def _candidates(self, files: Sequence[ImageInput | Broken]) -> list[_Candidate]:
         stage = self._stage
@@ -131,11 +131,7 @@ class Staging:
 
     @cached_property
     def _stage(self) -> FirstStage:
-        from ratta._encoders.graphs.openvino_models import OpenVinoEncoder
-
-        encoder = self._setup.encoder
-        in_torch = not isinstance(encoder, OpenVinoEncoder)
-        return FirstStage(self._preprocessing.rendering, encoder.precision, in_torch)
+        return FirstStage(self._preprocessing.rendering, self._setup.encoder.backend)
 
 
 def _counted(items: Iterable[Encoded | Broken], bar: tqdm) -> Iterator[Encoded | Broken]:

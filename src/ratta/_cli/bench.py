@@ -85,9 +85,7 @@ def evaluate(
     if report:
         from ratta._research.bench.comparison import write_comparison
 
-        write_comparison(
-            report, comparison, bench.files, bench.setup.encoder.identity.preprocessing.rendering
-        )
+        write_comparison(report, comparison, bench.files, bench.setup.rendering)
         log.info("Wrote the report to %s.", report)
     raise typer.Exit(1 if bench.unreadable else 0)
 

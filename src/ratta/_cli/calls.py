@@ -90,7 +90,7 @@ def named(context: typer.Context) -> "Named":
     return Named(
         classes=options["classes"],
         index=options["index"],
-        template=options["templates"] or None,
+        template=options.get("templates") or None,
         examples=options.get("examples"),
         model=options["model"],
         runtime=runtime(context),
@@ -106,7 +106,7 @@ def named_setup(context: typer.Context) -> "Setup":
         from ratta._setup.setup import NamedSetup
 
         return NamedSetup(named(context))
-    if any(options[name] for name in _HELD_BY_A_FILE):
+    if any(options.get(name) for name in _HELD_BY_A_FILE):
         raise UsageError("--project holds its own classes, index, templates and examples; leave those out")
     from ratta._project.project import Project
     from ratta._project.setup import ProjectSetup
@@ -116,7 +116,7 @@ def named_setup(context: typer.Context) -> "Setup":
 
 def classifier_call(context: typer.Context) -> ClassifierCall:
     options = context.params
-    if options["compiled"] and any(options[name] for name in _HELD_BY_A_FILE):
+    if options["compiled"] and any(options.get(name) for name in _HELD_BY_A_FILE):
         raise UsageError("--classifier holds its own classes, index, templates and examples; leave those out")
     if options["compiled"] and options["project"]:
         raise UsageError("give either --classifier or --project")
@@ -134,7 +134,7 @@ def classifier_call(context: typer.Context) -> ClassifierCall:
     else:
         setup = named_setup(context)
         usual = Choices()
-    method = setup.check_method(options["method"])
+    method = setup.check_method(options.get("method"))
     wanted = settings(context, usual.settings)
     warn_of_ignored(context, [method])
     used = replace(wanted, **{name: getattr(usual.settings, name) for name in unread(_SETTINGS, [method])})

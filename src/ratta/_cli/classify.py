@@ -46,6 +46,8 @@ def classify(
     tiles: options.Tiles = None,
     boxes: options.Boxes = None,
     min_box_score: options.MinBoxScore = None,
+    box_categories: options.BoxCategories = None,
+    point_size: options.PointSize = None,
     raw: options.Raw = False,
     bands: options.Bands = None,
     value_range: options.Range = None,

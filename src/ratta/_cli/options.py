@@ -36,7 +36,10 @@ Model = Annotated[
 ]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Backend = Annotated[
-    str, Option(help="auto, torch (fp32), openvino, or openvino- with bf16, int8 or fp32 after it.")
+    str,
+    Option(
+        help="auto, torch (fp32), onnx, onnx-int8, onnx-fp32, openvino, or openvino- with bf16, int8 or fp32."
+    ),
 ]
 Compiled = Annotated[
     Path | None,
@@ -74,6 +77,15 @@ Tiles = Annotated[int | None, Option(metavar="PIXELS", help="Cut each image into
 Boxes = Annotated[Path | None, Option(metavar="FILE", help="Take the boxes of a COCO or MegaDetector file.")]
 MinBoxScore = Annotated[
     float | None, Option(min=0, max=1, help="Pass over weaker boxes.  [default: the file's advice, or 0.2]")
+]
+BoxCategories = Annotated[
+    str | None, Option(metavar="NAMES", help="Take only the boxes of these categories, between commas.")
+]
+PointSize = Annotated[
+    int | None,
+    Option(
+        metavar="PIXELS", help="The side of the square around each point of a CoralNet table.  [default: 224]"
+    ),
 ]
 Raw = Annotated[bool, Option("--raw", help="Read the camera RAW files of a folder.")]
 

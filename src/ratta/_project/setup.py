@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from ratta._base.work import log
-from ratta._classifier.choices import Choices
-from ratta._classifier.classifier import Classifier
+import numpy as np
+
+from ratta._core.threshold import Threshold
+from ratta._index.view import IndexView
 from ratta._inputs.files.folders import PathInput
+from ratta._ledger.rounds import read_audits
 from ratta._model.examples import Examples
-from ratta._project.images import labelled
 from ratta._project.project import Project
 from ratta._project.status import index_notes
+from ratta._project.threshold import SETTING, as_threshold, choose
 from ratta._setup.setup import Named, NamedSetup, Setup
 
 
@@ -19,33 +21,57 @@ class ProjectSetup(NamedSetup):
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._state = project.ledger.state()
+        self.view: IndexView = project.images()
+        with project.ledger.reading() as (connection, state):
+            self._state = state
+            self._teaching = read_audits(connection, state, None).teaching(state)
+        self._asked = project.ledger.setting(SETTING)
         named = Named(index=project.index, template=project.templates, runtime=project.index.runtime)
-        super().__init__(named, self._state.class_list())
+        super().__init__(named, state.class_list())
 
     @cached_property
     def examples(self) -> Examples:
         state = self._state
-        images = self.view
-        for note in index_notes(state, images):
-            log.info("%s", note)
-        rows, outputs = labelled(images, state.taught, state.outputs)
-        # An image that the index lacks has no vector to teach with, but it keeps its label.
-        absent = {key: class_id for key, class_id in state.taught.items() if key not in images.rows}
-        kept = {key: state.outputs[class_id] for key, class_id in {**absent, **state.audited}.items()}
-        samples = tuple(images.samples(rows.tolist()))
-        return Examples(samples, outputs, images.embeddings(rows), audited=kept, alone=True)
+        self.report(index_notes(state, self.view))
+        rows = self.view.rows_of(self._teaching)
+        samples = tuple(self.view.samples(rows.tolist()))
+        members = state.members_of(self._teaching[sample.id] for sample in samples)
+        # An image that the index lacks has no embedding to teach with, but it keeps its label.
+        teaching = {sample.id for sample in samples}
+        kept = {
+            image_id: np.flatnonzero(state.members(label)).tolist()
+            for image_id, label in {**state.taught, **state.audited}.items()
+            if image_id not in teaching
+        }
+        return Examples(samples, members, self.view.embeddings(rows), kept, alone=True, several=state.several)
+
+    @cached_property
+    def threshold(self) -> Threshold | None:
+        if not self._asked:
+            return None
+        snapshot = self._project.snapshot()
+        if snapshot.state.output_ids != self._state.output_ids:
+            return None  # The classes have just changed, and a server is about to reload.
+        point = choose(snapshot, self._asked["positive"], self._asked["recall"])
+        self.report([point.statement])
+        return as_threshold(point, self.classes.names)
 
     def input_files(self) -> Iterator[PathInput]:
         yield self._project.path
         yield from super().input_files()
 
     def refreshed(self) -> Setup | None:
-        """Take in the project's new labels and classes too."""
-        if self._project.ledger.state().revision != self._state.revision:
-            return ProjectSetup(self._project)
-        return super().refreshed()
+        """Take in the project's new labels, classes and threshold too."""
+        project = self._project
+        is_same = (
+            project.ledger.state().revision == self._state.revision
+            and project.ledger.setting(SETTING) == self._asked
+            and project.images().version == self.view.version
+        )
+        return None if is_same else ProjectSetup(project)
 
 
-def ProjectClassifier(project: Project, choices: Choices) -> Classifier:  # SHIM
+def ProjectClassifier(project, choices):  # SHIM
+    from ratta._classifier.classifier import Classifier
+
     return Classifier(ProjectSetup(project), **vars(choices))

@@ -5,7 +5,6 @@ from importlib import import_module
 
 import torch
 
-from ratta._core.arrays import Array
 from ratta._research.interface import Answer, Method, Query
 from ratta._research.task import Task
 from ratta._setup.methods import PRODUCT, MethodMaker, check_name
@@ -36,8 +35,8 @@ class Bridge(Method):
         self._model = task.setup.model(name, task.texts)
 
     def answer(self, query: Query) -> Answer:
-        embedding: Array = query.views[0].numpy()
-        return Answer(torch.from_numpy(self._model.posterior(embedding, query.id).probabilities))
+        posterior = self._model.posterior(query.views[0].numpy(), query.id, columns=query.columns)
+        return Answer(torch.from_numpy(posterior.probabilities))
 
 
 def maker(method: str | MethodMaker) -> MethodMaker:

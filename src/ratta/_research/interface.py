@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from torch import Tensor
 
+from ratta._core.arrays import Columns
 from ratta._encoders.views.kinds import Views
 
 
@@ -29,6 +30,8 @@ class Query:
     """[views, dim] unit vectors, the plain image first."""
     id: str | None = None
     """The hash of the image's file, by which it is kept out of its own retrieval."""
+    columns: Columns = field(default_factory=dict, repr=False)
+    """Features for the product's model, when that is on the bench with examples."""
 
 
 @dataclass(frozen=True)

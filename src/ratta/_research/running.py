@@ -46,4 +46,4 @@ class MethodRun:
 
 
 def query_of(image: Encoded) -> Query:
-    return Query(torch.from_numpy(image.views), image.id)
+    return Query(torch.from_numpy(image.views), image.id, image.columns)

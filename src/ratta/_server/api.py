@@ -76,7 +76,11 @@ def routes(service: Service, batcher: Batcher, metrics: Metrics) -> APIRouter:
 
     @router.get("/metrics", response_class=Response)
     async def prometheus() -> Response:
-        """In the text format of Prometheus."""
+        """Metrics in the text format of Prometheus."""
+        drift = service.snapshot.drift.verdict()
+        metrics.recent.set(drift.images)
+        metrics.unfamiliar.set(drift.unfamiliar)
+        metrics.drifted.set(drift.drifted)
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     return router

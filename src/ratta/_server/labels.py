@@ -70,8 +70,9 @@ class LabelSets:
             classes=Classes(names, descriptions, prompts),
             templates=templates,
             view=self._searched,
-            examples=self._setup.examples.renumbered(new_places),
+            examples=self._setup.examples.renumbered(new_places, len(keys)),
             is_temporary=True,
+            threshold=None,
         )
         return self._classifier.on(setup)
 

@@ -15,6 +15,11 @@ class Metrics:
         )
         self.seconds = Histogram("ratta_request_seconds", "Time to answer.", ["route"], registry=registry)
         self.queued = Gauge("ratta_queued_images", "Images waiting or at work.", registry=registry)
+        self.recent = Gauge("ratta_recent_images", "New images that drift is judged on.", registry=registry)
+        self.unfamiliar = Gauge(
+            "ratta_unfamiliar_images", "The recent images that are unlike the archive.", registry=registry
+        )
+        self.drifted = Gauge("ratta_drifted", "1 if the recent images have drifted.", registry=registry)
         self.batches = Histogram(
             "ratta_batch_images", "Images taken at once.", buckets=[2**n for n in range(9)], registry=registry
         )

@@ -14,6 +14,7 @@ from ratta._base.work import counted, log
 from ratta._classifier.classifier import Classifier
 from ratta._classifier.compiled import CompiledSetup
 from ratta._classifier.coverage import Coverage, coverage
+from ratta._classifier.drift import DriftWatch
 from ratta._outputs.public_names import public_source
 from ratta._outputs.reports.evidence import without_paths
 from ratta._project.project import Project
@@ -35,10 +36,13 @@ class Served:
         self.setup = classifier.setup
         self.labels = LabelSets(classifier)
         self.batch_size = self.setup.encoder.batch_size
-        self.rendering = self.setup.encoder.identity.preprocessing.rendering
+        self.rendering = self.setup.rendering
+        self.drift = DriftWatch(classifier)
 
     def encode(self, images: Sequence[bytes]) -> Iterator[Encoded | ImageError]:
-        for image in self.setup.encode(images, self.classifier.views, keep=False):
+        for image in self.setup.encode(images, self.classifier.needs, keep=False):
+            if isinstance(image, Encoded):
+                self.drift.add(image)
             yield image if isinstance(image, Encoded) else ImageError(image.cause)
 
     def predict(self, image: Encoded) -> Prediction:

@@ -1,16 +1,32 @@
-"""From images to the embeddings that a method asks for, in batches and in order."""
+"""From images to the embeddings and features that a method asks for, in batches and in order."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
+
+import numpy as np
 
 from ratta._base.errors import ImageError
 from ratta._base.work import batched, read_ahead
-from ratta._core.arrays import Array
-from ratta._encoders.encoder import Encoder
+from ratta._core.arrays import NO_COLUMNS, Array, Columns
+from ratta._core.learning.columns import LAYERS
+from ratta._encoders.encoder import PLAIN, Encoder
 from ratta._encoders.views.kinds import Views
+from ratta._index.view import IndexView
 from ratta._inputs.images.decoder import ImageInput
 from ratta._inputs.images.pictures import Broken, Picture, release_parents
 from ratta._inputs.images.reducing import needed_side
+
+
+class Needs(NamedTuple):
+    views: Views = PLAIN
+    columns: tuple[str, ...] = ()
+    """The features that the answer depends on."""
+    columns_if_new: tuple[str, ...] = ()
+    """Those that are wanted only of an image that the index lacks."""
+
+
+EMBEDDING_ALONE = Needs()
 
 
 class Encoded(NamedTuple):
@@ -22,44 +38,81 @@ class Encoded(NamedTuple):
     """What the decoder says of the image."""
     estimated: bool = False
     """Whether the first stage of `--speed` gave the embedding."""
+    columns: Columns = NO_COLUMNS
+    """Each is [1, width]."""
+    indexed: bool = False
 
 
-def encode(
-    images: Iterable[ImageInput | Broken],
-    encoder: Encoder,
-    views: Views,
-    keep: bool,
-    stored: Callable[[str], Array | None] | None = None,
-) -> Iterator[Encoded | Broken]:
-    """With `keep`, the embeddings of files go into the cache, so that an interrupted run resumes.
+@dataclass(frozen=True)
+class QueryEncoder:
+    encoder: Encoder
+    view: IndexView
+    """An image that this holds is not encoded again."""
+    labelled: Container[str] = ()
+    needs: Needs = EMBEDDING_ALONE
 
-    `stored` gives the vector of an image that the index holds, which is then not encoded again.
-    """
+    def encode(self, images: Iterable[ImageInput | Broken], keep: bool) -> Iterator[Encoded | Broken]:
+        """With `keep`, what is found for files goes into the cache, so that an interrupted run resumes."""
+        views = self.needs.views
+        passes = 1 if views.kind == "pooled" else 1 + views.count
+        size = self.encoder.batch_size
+        for batch in batched(read_ahead(self._read, images, size), max(1, size // passes)):
+            pictures = [each for each in batch if isinstance(each, Picture)]
+            fresh = self._encode(pictures, keep and all(picture.path for picture in pictures))
+            yield from (next(fresh) if isinstance(each, Picture) else each for each in batch)
+        release_parents()
 
-    steps = encoder.identity.preprocessing
-    side = needed_side(steps.short_side or steps.size, crops=views.count > 0 and views.kind != "pooled")
-
-    def read(source: ImageInput | Broken) -> tuple[Picture, Array | ImageError | None]:
+    def _read(self, source: ImageInput | Broken) -> Picture | Encoded | Broken:
+        """Look an image up, or else get it ready for the encoder."""
+        steps = self.encoder.identity.preprocessing
+        views = self.needs.views
+        side = needed_side(steps.short_side or steps.size, crops=views.count > 0 and views.kind != "pooled")
         picture = Picture(source, steps.rendering, side)
         try:
-            if stored and not views.count and picture.id and (vector := stored(picture.id)) is not None:
-                return picture, vector[None]
-            if (known := encoder.cached(picture.checksum, views)) is None:
-                _ = picture.image
+            if stored := self._stored(picture):
+                return stored
+            if self.encoder.cached(picture.checksum, views) is None:
+                _ = picture.decoded
         except ImageError as error:
-            return picture, error
-        return picture, known
+            return Broken(picture.path, str(error))
+        return picture
 
-    passes = 1 if views.kind == "pooled" else 1 + views.count
-    for batch in batched(read_ahead(read, images, encoder.batch_size), max(1, encoder.batch_size // passes)):
-        new = [picture for picture, known in batch if known is None]
-        are_files = all(picture.path for picture in new)
-        fresh = iter(encoder.embed_cached(new, views, keep and are_files) if new else ())
-        for picture, known in batch:
-            if isinstance(known, ImageError):
-                yield Broken(picture.path, str(known))
-            elif known is None:
-                yield Encoded(picture.path, next(fresh), picture.id, picture.decoded.notes)
-            else:
-                yield Encoded(picture.path, known, picture.id)
-    release_parents()
+    def _stored(self, picture: Picture) -> Encoded | None:
+        view = self.view
+        image_id = self._id_of(picture)
+        if self.needs.views.count or not set(self.needs.columns) <= set(view.columns):
+            return None
+        if image_id is None or image_id not in view.rows:
+            return None
+        rows = np.array([view.rows[image_id]])
+        columns = view.features(rows) if self.needs.columns else NO_COLUMNS
+        return Encoded(picture.path, view.embeddings(rows), image_id, columns=columns, indexed=True)
+
+    def _encode(self, pictures: list[Picture], keep: bool) -> Iterator[Encoded]:
+        if not pictures:
+            return
+        needs = self.needs
+        columns: dict[str, Array] = {}
+        if LAYERS in (*needs.columns, *needs.columns_if_new) and not needs.views.count:
+            embeddings, layers = self.encoder.embed_with_features(pictures, keep)
+            views = embeddings[:, None]
+            columns[LAYERS] = layers.reshape(len(pictures), -1).astype(np.float16)
+        else:
+            views = self.encoder.embed_cached(pictures, needs.views, keep)
+        for at, picture in enumerate(pictures):
+            image_id = self._id_of(picture)
+            yield Encoded(
+                picture.path,
+                views[at],
+                image_id,
+                picture.decoded.notes if "decoded" in vars(picture) else (),
+                columns={name: column[at, None] for name, column in columns.items()},
+                indexed=image_id is not None and image_id in self.view.rows,
+            )
+
+    def _id_of(self, picture: Picture) -> str | None:
+        """An index or a compiled file of an earlier release knows an image by its file's checksum."""
+        for known in filter(None, dict.fromkeys([picture.id, picture.checksum])):
+            if known in self.labelled or known in self.view.rows:
+                return known
+        return picture.id

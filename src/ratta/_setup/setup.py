@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -13,30 +13,36 @@ import numpy as np
 
 from ratta._base.array_files import Arrays
 from ratta._base.errors import ImageError, UsageError
-from ratta._base.samples import Sample
+from ratta._base.samples import Sample, group_numbers
 from ratta._base.work import counted, log
 from ratta._core.arrays import Array
+from ratta._core.familiarity import MOST_REFERENCES, Familiarity, one_of_each_file
+from ratta._core.learning.columns import LAYERS
 from ratta._core.recipe import FEWEST_IMAGES
+from ratta._core.threshold import Threshold
+from ratta._core.tree import Tree
 from ratta._encoders.encoder import Encoder
 from ratta._encoders.identity import DEFAULT_MODEL
 from ratta._encoders.loading import load_encoder
 from ratta._encoders.runtime import Runtime
-from ratta._encoders.views.kinds import Views
 from ratta._index.index import Index, opened
 from ratta._index.view import ArrayView, IndexView, open_view
 from ratta._inputs.classes.prompts import check_templates
 from ratta._inputs.classes.reader import Classes, ClassesInput, read_classes
 from ratta._inputs.files.folders import PathInput
+from ratta._inputs.images.archive_range import with_archive_range
 from ratta._inputs.images.decoder import ImageInput, thumbnail
 from ratta._inputs.images.pictures import Broken, Picture
+from ratta._inputs.images.rendering import Rendering
 from ratta._inputs.labels.labelled import read_labelled
 from ratta._inputs.settings import DEFAULT_TEMPLATE
 from ratta._model.examples import Examples
 from ratta._model.fitting import fit
 from ratta._model.model import Model
+from ratta._model.prior import cached_for
 from ratta._model.texts import ClassTexts, Notes
 from ratta._setup.methods import RECOMMENDED, check_name
-from ratta._setup.queries import Encoded, encode
+from ratta._setup.queries import Encoded, Needs, QueryEncoder
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,40 @@ class Setup:
     takes_descriptions = True
     """Whether its user could add descriptions, and so is told when there are none."""
     lacks_thumbnails = False
+    threshold: Threshold | None = None
+
+    @property
+    def rendering(self) -> Rendering:
+        """How measurements become a picture. A subclass knows it without loading the model."""
+        return self.encoder.identity.preprocessing.rendering
+
+    @cached_property
+    def tree(self) -> Tree:
+        return Tree(self.classes.names, self.classes.lineages)
+
+    @cached_property
+    def familiarity(self) -> Familiarity | None:
+        """What the archive looks like, or the examples if there is no index. None if there are too few."""
+        examples = self.examples
+        view = self.view
+        if not len(view):
+            return Familiarity.fit(examples.embeddings, examples.columns)
+        outside = examples.take(np.flatnonzero([each not in view.rows for each in examples.view.ids]))
+
+        def build() -> Arrays:
+            drawn = np.sort(np.random.default_rng(0).permutation(len(view))[:MOST_REFERENCES])
+            files = group_numbers(sample.id for sample in view.samples(drawn.tolist()))
+            rows = drawn[one_of_each_file(np.array(files))]
+            embeddings = np.concatenate([view.embeddings(rows), outside.embeddings])
+            columns = view.features(rows)
+            if len(outside):
+                shared = columns.keys() & outside.columns.keys()
+                columns = {name: np.concatenate([columns[name], outside.columns[name]]) for name in shared}
+            found = Familiarity.fit(embeddings, columns)
+            return found._asdict() if found else {}
+
+        arrays = cached_for(view, build, [outside.embeddings], "familiarity", view.columns)
+        return Familiarity(**arrays) if arrays else None
 
     @property
     def index_images(self) -> int:
@@ -138,13 +178,15 @@ class Setup:
             log.info("%s", note)
 
     def encode(
-        self, images: Iterable[ImageInput | Broken], views: Views, keep: bool
+        self, images: Iterable[ImageInput | Broken], needs: Needs, keep: bool
     ) -> Iterator[Encoded | Broken]:
-        return encode(images, self.encoder, views, keep, self.view.embedding_of)
+        return QueryEncoder(self.encoder, self.view, self.examples.by_id, needs).encode(images, keep)
 
     def changed(self, **parts: Any) -> Self:
         """Return a copy with some of its attributes replaced."""
         other = copy(self)
+        for derived in ("tree", "familiarity"):
+            vars(other).pop(derived, None)
         vars(other).update(parts)
         return other
 
@@ -170,10 +212,19 @@ class NamedSetup(Setup):
             self.index = opened(named.index, named.runtime, named.model)
 
     @cached_property
+    def rendering(self) -> Rendering:
+        if self.index:
+            return self.index.identity.preprocessing.rendering
+        examples = [item.path for item in self._labelled.items] if self._labelled else []
+        return with_archive_range(self._named.runtime.rendering, examples)
+
+    @cached_property
     def encoder(self) -> Encoder:
         if self.index:
             return self.index.encoder()
-        return load_encoder(self._named.model or DEFAULT_MODEL, self._named.runtime)
+        return load_encoder(
+            self._named.model or DEFAULT_MODEL, replace(self._named.runtime, rendering=self.rendering)
+        )
 
     @cached_property
     def view(self) -> IndexView:
@@ -190,14 +241,21 @@ class NamedSetup(Setup):
             log.info("%s", note)
         labels = {item.path: item.label for item in self._labelled.items}
         labels |= dict.fromkeys(self._labelled.rejected, len(self.classes))
-        samples = []
-        vectors = []
-        for image in self.encode(labels, Views(), keep=True):
+        has_layers = LAYERS in self.view.columns if len(self.view) else bool(self.encoder.feature_layers)
+        needs = Needs(columns=(LAYERS,) if has_layers else ())
+        images = []
+        for image in QueryEncoder(self.encoder, self.view, needs=needs).encode(labels, keep=True):
             if isinstance(image, Broken):
                 raise UsageError(f"the example {image.name}: {image.cause}")
-            samples.append(Sample(str(image.id), os.path.abspath(str(image.path))))
-            vectors.append(image.views[0])
-        return Examples(tuple(samples), np.array(list(labels.values()), np.int64), np.stack(vectors))
+            images.append(image)
+        return Examples(
+            samples=tuple(Sample(str(image.id), os.path.abspath(str(image.path))) for image in images),
+            labels=np.array(list(labels.values()), np.int64),
+            embeddings=np.concatenate([image.views for image in images]),
+            columns={
+                name: np.concatenate([image.columns[name] for image in images]) for name in needs.columns
+            },
+        )
 
     def thumbnails(self, ids: Iterable[str]) -> dict[str, bytes]:
         wanted = set(ids)
@@ -205,7 +263,7 @@ class NamedSetup(Setup):
         for sample in self.examples.samples:
             if sample.id in wanted and sample.id not in found:
                 with suppress(ImageError):
-                    picture = Picture(sample.source, self.encoder.identity.preprocessing.rendering)
+                    picture = Picture(sample.source, self.rendering)
                     found[sample.id] = thumbnail(picture.image)
         return found
 

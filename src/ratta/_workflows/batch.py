@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ratta._base import limits
@@ -56,7 +56,7 @@ class Batch:
         not_inputs = list(setup.input_folders())
         if outputs.sort_into:
             _check_apart(outputs.sort_into, not_inputs)
-            self._sorter = Sorter(outputs.sort_into, setup.classes.names, outputs.link)
+            self._sorter = Sorter(outputs.sort_into, setup.tree.nodes, outputs.link)
             not_inputs += [outputs.sort_into, *self._sorter.folders.values()]
         self._files = ImageFiles(inputs, exclude=not_inputs, kinds=splitting.kinds)
         if not len(self._files):
@@ -65,7 +65,7 @@ class Batch:
         check_outputs([outputs.file, outputs.report], also_read, boxes, setup.input_files(), self._files)
         check_suffix(outputs.report, PAGES)
         self._kind = outputs.kind
-        self._splitter = Splitter(splitting, self._files)
+        self._splitter = Splitter(splitting, self._files, setup.rendering)
         self._gives_parts = splitting.gives_parts
         if outputs.report and not boxes:  # Most of a camera trap's photos have no box.
             limits.REPORT_IMAGES.check(len(self._files), f"a report of {len(self._files):,} images")
@@ -73,11 +73,12 @@ class Batch:
     def run(self, classifier: Classifier, speed: str = EXACT) -> int:
         """Return how many inputs failed."""
         outputs = self._outputs
-        rendering = classifier.setup.encoder.identity.preprocessing.rendering
+        rendering = classifier.setup.rendering
         is_steady = speed == EXACT and not self._gives_parts  # Or the time left could not be told.
         total = 0
         reported: list[Prediction] = []
         failed = 0
+        unfamiliar = 0
         notes = Counter[str]()
         top_k = outputs.top_k or (1 if self._kind == "table" else classifier.choices.top_k)
         layout = Layout(classifier.classes, top_k, self._gives_parts)
@@ -92,6 +93,7 @@ class Batch:
                 write(prediction)
                 notes.update(prediction.notes[len(classifier.notes) :])
                 failed += not self._finish(prediction, rendering)
+                unfamiliar += bool(prediction.unfamiliar)
                 total += 1
                 if outputs.report and len(reported) < limits.REPORT_IMAGES.value:
                     reported.append(prediction)
@@ -102,6 +104,12 @@ class Batch:
                 raise RattaError("no image could be classified, so the earlier output was kept")
         for note, count in notes.items():
             log.info("%s of %s: %s", f"{count:,}", counted(total, "image"), note)
+        if unfamiliar:
+            log.info(
+                "%s of %s: unlike the archive, so not to be relied on.",
+                f"{unfamiliar:,}",
+                counted(total, "answer"),
+            )
         if outputs.report:
             write_report(
                 outputs.report,
@@ -125,6 +133,11 @@ class Batch:
             log.warning("%s: %s", prediction.image, prediction.error)
             return False
         if self._sorter:
+            if (
+                prediction.labels and prediction.label
+            ):  # An image has one folder: that of its likeliest class.
+                held = (each.label for each in prediction.top if each.label in prediction.labels)
+                prediction = replace(prediction, label=next(held, prediction.labels[0]))
             try:
                 self._sorter.place_answer(prediction, rendering)
             except RattaError as error:

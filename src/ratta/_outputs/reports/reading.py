@@ -27,7 +27,9 @@ class Reading:
 
 def read(prediction: Prediction) -> Reading:
     """The prediction must have an answer, and not an error."""
-    leader = prediction.label or (prediction.top[0].label if prediction.top else None)
+    likeliest = prediction.top[0].label if prediction.top else None
+    is_one_class = prediction.labels is None and prediction.best is None
+    leader = prediction.label if is_one_class and prediction.label else likeliest
     winner = None if prediction.rejected else leader
     first = prediction.initial.label if prediction.initial else winner
     displaced = (prediction.initial_evidence,) if prediction.initial_evidence else ()
@@ -35,6 +37,8 @@ def read(prediction: Prediction) -> Reading:
     heading, doubt = _verdict(prediction, winner)
     if prediction.by_person:
         why = "A person gave this label, so it stands whatever the pictures say."
+    elif prediction.flagged is not None and winner not in (None, likeliest):
+        why = f"The likeliest class is “{likeliest}”, but the threshold decides."
     elif winner is None or first is None or (first == winner and doubt):
         why = doubt
     elif first == winner:
@@ -48,12 +52,14 @@ def _verdict(prediction: Prediction, winner: str | None) -> tuple[str, str]:
     """Return the heading, and the reason if it is not a plain answer."""
     if winner is None:
         return _NONE, "By the labels that it was taught, the image is of no listed class."
-    if (prediction.none_score or 0) > _LIKELY:
+    if (prediction.none_score or 0) > _LIKELY and not prediction.flagged:
         heading = "Probably none of these" if prediction.label else _NONE
         return heading, f"No class fits the image well, and “{winner}” is only the nearest."
     if prediction.label is None:
         return "Not sure enough", f"The best guess, “{winner}”, is under the least score that was asked for."
-    return winner, ""
+    if prediction.unfamiliar:
+        return prediction.label, "The image is unlike the archive, so this answer is not to be relied on."
+    return prediction.label, ""
 
 
 def _why_changed(first: str, winner: str, evidence: tuple[Evidence, ...]) -> str:

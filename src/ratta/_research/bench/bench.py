@@ -29,12 +29,12 @@ from ratta._research.database import Database
 from ratta._research.running import MethodRun, query_of
 from ratta._research.task import Task
 from ratta._setup.methods import MethodMaker, name_of
-from ratta._setup.queries import Encoded
+from ratta._setup.queries import Encoded, Needs
 from ratta._setup.setup import Setup
 
 NEAR_COPY = 0.99
 _TOP_KEPT = 5
-_LIBRARIES = ("ratta", "torch", "transformers", "openvino")
+_LIBRARIES = ("ratta", "torch", "transformers", "onnxruntime", "openvino")
 
 
 class Bench:
@@ -152,7 +152,7 @@ class Bench:
         return {"copies": int(copies.sum()), "near_copies": int((scores[~copies] > NEAR_COPY).sum())}
 
     def _encode(self, files: Iterable[str], views: Views) -> Iterator[Encoded | Broken]:
-        return self.setup.encode(files, views, keep=True)
+        return self.setup.encode(files, Needs(views, tuple(self.setup.examples.columns)), keep=True)
 
     def _timed_queries(self, views: Views, seconds: dict[str, float]) -> Iterator[Encoded]:
         if not views.count:
@@ -193,7 +193,7 @@ class Bench:
 def _version_of(library: str) -> str | None:
     try:
         return version(library)
-    except PackageNotFoundError:  # OpenVINO has no build for some systems.
+    except PackageNotFoundError:  # OpenVINO is an extra.
         return None
 
 

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ratta._base.errors import UsageError
 from ratta._core import clusters, recipe, scoring
 from ratta._core.arrays import TINY, Array
 from ratta._core.learning import recipe as learning_recipe
-from ratta._core.learning.learner import Learner
+from ratta._core.learning.columns import LAYERS, ColumnSpace
+from ratta._core.learning.learner import EVEN_ODDS, Learner
 from ratta._core.learning.space import Space
 from ratta._core.learning.survey import Names, Survey
 from ratta._core.pool import Pool
@@ -47,8 +49,8 @@ def untaught(vectors: Traced, names: Names, pool: Pool | None) -> Answers:
     return Answers(prior * _expit(odds))
 
 
-def taught(vectors: Traced, survey: Survey, learner: Learner) -> Answers:
-    """Mirror a model that has been taught."""
+def taught(vectors: Traced, survey: Survey, learner: Learner, layers: Traced | None = None) -> Answers:
+    """Mirror a model that has been taught. `layers` [images, width] is the column of that name."""
     classes = survey.classes
     prior, odds = _first_answers(vectors, survey.names, survey.pool)
     if classes == 1:
@@ -58,9 +60,18 @@ def taught(vectors: Traced, survey: Survey, learner: Learner) -> Answers:
         from_prior = (prior * present).op("Concat", 1 - present, axis=1) @ learner.on_prior
     else:
         from_prior = prior @ learner.on_prior[:classes]
-    scores = _projected(vectors, survey.space, learner) + from_prior + learner.offset
+    own, smoothed = _features(vectors, survey.space)
+    scores = own @ learner.on_own + smoothed @ learner.on_smoothed + from_prior + learner.offset
+    if learner.on_columns is not None:
+        scores = scores + _of_layers(layers, survey.space.columns) @ learner.on_columns
+    of_classes = scores.take(np.arange(classes), 1)
+    if learner.bias is not None:
+        against = scores.take([classes], 1) - of_classes
+        log_odds = _log_scores(of_classes, learner) - _log_scores(against, learner)
+        chances = _expit(learner.power * log_odds + learner.bias)
+        return Answers(chances, (chances.max(1) > EVEN_ODDS).op("Not"))
     if not learner.rejects:
-        return Answers(present * _shares(scores.take(np.arange(classes), 1), learner))
+        return Answers(present * _shares(of_classes, learner))
     shares = _shares(scores, learner)
     return Answers(shares.take(np.arange(classes), 1), shares.argmax(1) > classes - 1)
 
@@ -108,22 +119,36 @@ def _tempered(logits: Traced, text: Traced, classes: int) -> Traced:
     return (1 - recipe.TEXT_WEIGHT) * _softmax(logits) + recipe.TEXT_WEIGHT * alongside
 
 
-def _projected(vectors: Traced, space: Space, learner: Learner) -> Traced:
-    """`Space.locate`, and then `Space.project`."""
+def _features(vectors: Traced, space: Space) -> tuple[Traced, Traced]:
+    """Mirror `Space.locate`, and then `Space.features`."""
     own = unit(space.metric.offsets(vectors))
     count = min(learning_recipe.GRAPH_NEIGHBOURS, len(space.anchors))
     likeness, neighbours = (own @ space.anchors.T).highest(count)
     weights = likeness.clip(min=0) ** learning_recipe.SHARPNESS
     theirs = own.alike(space.smoothed).take(neighbours, 0) * weights.reshape(0, count, 1)
-    smoothed = unit(space.inertia * own + theirs.sum(1))
-    return own @ learner.on_own + smoothed @ learner.on_smoothed
+    return own, unit(space.inertia * own + theirs.sum(1))
+
+
+def _of_layers(layers: Traced, columns: ColumnSpace) -> Traced:
+    """Mirror `ColumnSpace.features`."""
+    features: list[Traced] = []
+    start = 0
+    for (centre, axes), space in columns.layers:
+        values = layers.take(start + np.arange(len(centre)), 1)
+        features += _features(unit((values - centre) @ axes), space)
+        start += len(centre)
+    return features[0].op("Concat", *features[1:], axis=1) * 0.5**0.5
 
 
 def _shares(scores: Traced, learner: Learner) -> Traced:
-    """`calibration.shares_of`."""
+    """Mirror `calibration.shares_of`."""
+    return _softmax(learner.power * _log_scores(scores, learner))
+
+
+def _log_scores(scores: Traced, learner: Learner) -> Traced:
     floor = learner.maturity * learning_recipe.SCORE_FLOOR
     positive = (scores + (scores * scores + (2 * floor) ** 2).op("Sqrt")) / 2
-    return _softmax(learner.power * positive.clip(min=TINY).op("Log"))
+    return positive.clip(min=TINY).op("Log")
 
 
 def _lengths(vectors: Traced) -> Traced:
@@ -143,7 +168,7 @@ def _expit(odds: Traced) -> Traced:
     return (-_softplus(-odds)).op("Exp")
 
 
-def answers(vectors: Traced, setup: Setup, method: str) -> Answers:
+def answers(vectors: Traced, setup: Setup, method: str, features: Traced | None = None) -> Answers:
     """Fit the model as `classify` does, and return its head."""
     setup.check_examples(method)
     texts = setup.texts()
@@ -151,6 +176,10 @@ def answers(vectors: Traced, setup: Setup, method: str) -> Answers:
     setup.report(texts.notes)
     if method != RECOMMENDED:
         return linear(vectors, model.prior.names.weights)
+    if model.taught and model.taught.richer and model.columns == (LAYERS,) and features is not None:
+        return taught(vectors, model.taught.survey, model.taught.richer, features.reshape(0, -1))
     if model.taught:
+        if model.columns and setup.threshold:
+            raise UsageError("this threshold holds only with --detail, which an ONNX file cannot compute")
         return taught(vectors, model.taught.survey, model.taught.learner)
     return untaught(vectors, model.prior.names, model.prior.pool)
