@@ -13,7 +13,7 @@ from ratta._base.errors import UsageError
 from ratta._base.text import printable
 from ratta._base.work import counted
 from ratta._cli import calls, options
-from ratta._cli.project import exporting, progress
+from ratta._cli.project import exporting, progress, threshold
 from ratta._cli.project.shared import Descriptions, File, Format, Images, Name, Prompt, Who, log_notes
 from ratta._cli.terminal import new_app
 from ratta._encoders.runtime import Runtime
@@ -33,6 +33,7 @@ def new(
     file: File,
     classes: options.Classes,
     index: Annotated[str, Option("--index", metavar="INDEX", help="The index of the images to sort.")],
+    several: Annotated[bool, Option("--several", help="An image may have several classes.")] = False,
     templates: options.Templates = None,
     who: Who = None,
     model: options.Model = None,
@@ -46,7 +47,7 @@ def new(
 
     listed = read_classes(classes)
     opened = Index(index, calls.runtime(context), model)
-    Project.create(file, listed, opened, template=templates or DEFAULT_TEMPLATE, who=who)
+    Project.create(file, listed, opened, template=templates or DEFAULT_TEMPLATE, several=several, who=who)
     contents = f"{counted(len(listed), 'class', 'classes')} and {counted(opened.store.count(), 'image')}"
     print(printable(f"Made {file}, for {contents}."))
 
@@ -55,6 +56,7 @@ app.command()(progress.goal)
 app.command("next")(progress.next_images)
 app.command()(progress.release)
 app.command()(progress.status)
+app.command()(threshold.threshold)
 app.command()(exporting.export)
 
 
@@ -130,6 +132,12 @@ def relink(file: File, index: options.IndexArgument, model: options.Model = None
     print(printable(f"{file} now uses {index}, with {counted(len(project.images()), 'image')}."))
 
 
+@app.command()
+def several(file: File, who: Who = None) -> None:
+    """Let an image have several classes from now on. The labels are kept."""
+    _report(ratta.Project.open(file, who=who).allow_several())
+
+
 @class_app.command("list")
 def list_classes(file: File, output_format: Format = "table") -> None:
     """List the classes, with their prompts and descriptions."""
@@ -198,6 +206,20 @@ def merge(
 ) -> None:
     """Make one class of several."""
     _report(ratta.Project.open(file, who=who, model=model).merge_classes(names, into=into))
+
+
+@class_app.command()
+def move(
+    file: File,
+    names: Annotated[list[str], Argument(metavar="NAME...", help="The classes or groups that move.")],
+    into: Annotated[
+        str | None, Option(metavar="GROUP", help="It is made if it is new.  [default: the top of the tree]")
+    ] = None,
+    who: Who = None,
+    model: options.Model = None,
+) -> None:
+    """Put classes in a group. They keep their labels."""
+    _report(ratta.Project.open(file, who=who, model=model).move_classes(names, into=into))
 
 
 @class_app.command()
