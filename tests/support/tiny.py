@@ -48,6 +48,13 @@ def save_model(folder, family, seed=0):
     return folder
 
 
+def save_dinov2(folder):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 4, "num_attention_heads": 2, "image_size": 28}
+    transformers.Dinov2Model(transformers.Dinov2Config(**sizes)).save_pretrained(folder)
+    return folder
+
+
 def picture(colour="red", seed=0, size=(48, 40)):
     noise = np.random.default_rng(seed).normal(0, 40, (5, 5, 3))
     blotches = Image.fromarray((noise + COLOURS[colour]).clip(0, 255).astype(np.uint8))

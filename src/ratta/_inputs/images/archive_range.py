@@ -10,6 +10,7 @@ from itertools import groupby
 from ratta._base.errors import ImageError
 from ratta._base.parts import split_name
 from ratta._base.work import progress
+from ratta._inputs.files.sampling import even_sample
 from ratta._inputs.images import scaling
 from ratta._inputs.images.decoder import deep_rasters
 from ratta._inputs.images.rasters import extent_of
@@ -28,7 +29,8 @@ def with_archive_range(rendering: Rendering, sources: Iterable[str | bytes]) -> 
     if rendering.range:
         return rendering
     extents: dict[str, list[scaling.Extent]] = {}
-    sample = _sample(sources)
+    sample = even_sample(_could_be_deep(sources), _FILES_OPENED)
+    random.Random(0).shuffle(sample)  # It may be read only in part.
     with progress("Finding the range of values", len(sample), "file") as bar:
         for source in sample:
             with suppress(ImageError):  # Indexing will name it.
@@ -41,19 +43,6 @@ def with_archive_range(rendering: Rendering, sources: Iterable[str | bytes]) -> 
     known = {each.kind for each in rendering.archive_ranges}
     found = (KindRange(kind, *scaling.shared_range(extents[kind])) for kind in sorted(extents.keys() - known))
     return replace(rendering, archive_ranges=(*rendering.archive_ranges, *found))
-
-
-def _sample(sources: Iterable[str | bytes]) -> list[str | bytes]:
-    """Return an even sample in a shuffled order, the same one for the same sources."""
-    draws = random.Random(0)
-    sample: list[str | bytes] = []
-    for seen, source in enumerate(_could_be_deep(sources)):
-        if seen < _FILES_OPENED:
-            sample.append(source)
-        elif (place := draws.randrange(seen + 1)) < _FILES_OPENED:
-            sample[place] = source
-    draws.shuffle(sample)
-    return sample
 
 
 def _could_be_deep(sources: Iterable[str | bytes]) -> Iterator[str | bytes]:

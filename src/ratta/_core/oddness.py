@@ -1,0 +1,65 @@
+"""How odd an image's patches are, by their distance from a bank of the archive's usual ones.
+
+This follows PatchCore (Roth et al., 2022) and AnomalyDINO (Damm et al., 2025). Their banks hold good images
+alone. This one needs no labels: it holds the means of clusters, in which a rare defect leaves no trace.
+"""
+
+import numpy as np
+
+from ratta._core.arrays import TINY, Array, unit
+
+CENTRES = 512
+TOP_COUNTS = (1, 3, 10, 40)
+"""The summary has the mean distance of so many of the oddest patches, in each layer."""
+_ROUNDS = 8
+_PATCHES_A_CENTRE = 20
+_LEAST_DISTANCE = 1e-4
+_FEWEST_GOOD = 5
+
+
+def learn_bank(patches: Array) -> Array:
+    """Cluster unit patches [images, layers, patches, width] into a bank [layers, centres, width]."""
+    layers = (patches[:, at].reshape(-1, patches.shape[-1]) for at in range(patches.shape[1]))
+    return np.stack([_centres(each.astype(np.float32)) for each in layers]).astype(np.float16)
+
+
+def _centres(patches: Array) -> Array:
+    """Do spherical k-means from random patches, so that centres go where patches are common."""
+    count = int(np.clip(len(patches) // _PATCHES_A_CENTRE, 1, CENTRES))
+    centres = patches[np.random.default_rng(0).choice(len(patches), count, replace=False)]
+    for _ in range(_ROUNDS):
+        sums = TINY * centres
+        np.add.at(sums, (patches @ centres.T).argmax(1), patches)
+        centres = unit(sums)
+    return centres
+
+
+def distances(patches: Array, bank: Array) -> Array:
+    """Return each patch's cosine distance from the nearest centre, as [images, layers, patches]."""
+    likeness = patches.astype(np.float32) @ bank.astype(np.float32).swapaxes(1, 2)
+    return (1 - likeness.max(-1)).clip(min=_LEAST_DISTANCE)
+
+
+def summary(distances: Array) -> Array:
+    """Return the column `detail` [images, layers × counts], in logarithms."""
+    falling = np.sort(distances, -1)[..., ::-1]
+    means = np.stack([falling[..., :count].mean(-1) for count in TOP_COUNTS], -1)
+    return np.log(means).reshape(len(distances), -1).astype(np.float16)
+
+
+def calmed(distances: Array) -> Array:
+    """Return one image's distances [layers, patches] as they would be if no patch stood out."""
+    return np.minimum(distances, np.quantile(distances, 0.75, axis=-1, keepdims=True))
+
+
+def odd_places(distances: Array) -> Array:
+    """Return a square map from one image's distances [layers, patches]."""
+    side = round(distances.shape[-1] ** 0.5)
+    return distances.mean(0).reshape(side, side)
+
+
+def oddness(column: Array, good: Array | None = None) -> Array:
+    """Score the rows of the column `detail`, the oddest highest. `good` holds the rows of good images."""
+    values = column.astype(np.float32)
+    usual = values if good is None or len(good) < _FEWEST_GOOD else good.astype(np.float32)
+    return ((values - usual.mean(0)) / (usual.std(0) + TINY**0.5)).mean(1) if len(values) else values[:, 0]

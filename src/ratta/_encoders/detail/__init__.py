@@ -1,0 +1,1 @@
+"""What small patches of an image show, for `--detail`."""
