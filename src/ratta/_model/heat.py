@@ -18,7 +18,7 @@ from ratta._model.model import Model
 _POOLED = Views("pooled", 255)
 # A tower with no pooling head needs a whole pass for each window.
 _CROPS = Views("crops", 31)
-_CROP_GRID = 12
+_GRID = 14
 _LEAST_DETAIL_EFFECT = 0.25
 """In log-odds. An answer that gains this much from the odd patches is shown by where they are."""
 
@@ -62,10 +62,10 @@ def heat_map(
 def _pooled(encoder: Encoder, image: Image.Image, columns: Sequence[str]) -> tuple[Array, Array, Array]:
     """Return each window's overlaps, embedding and features, from the tokens of the whole image."""
     (embeddings,) = encoder.embed_images([image], _POOLED)
+    if LAYERS not in columns:
+        return window_overlaps(_POOLED, _GRID), embeddings, np.empty(0)
     (tokens,) = encoder.patch_tokens([image])
     overlaps = window_overlaps(_POOLED, round(tokens.shape[1] ** 0.5))
-    if LAYERS not in columns:
-        return overlaps, embeddings, np.empty(0)
     weights = overlaps / overlaps.sum(1, keepdims=True)
     means = weights @ tokens
     deviations = np.sqrt((weights @ tokens**2 - means**2).clip(min=TINY))
@@ -79,8 +79,8 @@ def _cropped(encoder: Encoder, image: Image.Image, columns: Sequence[str]) -> tu
     batches = map(encoder.feature_batch, batched(crops, encoder.batch_size))
     embeddings, layers = map(np.concatenate, zip(*batches, strict=True))
     boxes = np.array([random_crop(*image.size, _CROPS.seed, at)[0] for at in positions])
-    left, top, right, bottom = (boxes / np.tile(image.size, 2) * _CROP_GRID).T[:, :, None]
-    edges = np.arange(_CROP_GRID)
+    left, top, right, bottom = (boxes / np.tile(image.size, 2) * _GRID).T[:, :, None]
+    edges = np.arange(_GRID)
     across = (np.minimum(right, edges + 1) - np.maximum(left, edges)).clip(0)
     down = (np.minimum(bottom, edges + 1) - np.maximum(top, edges)).clip(0)
     overlaps = (down[:, :, None] * across[:, None, :]).reshape(len(boxes), -1)

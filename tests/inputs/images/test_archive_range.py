@@ -13,6 +13,9 @@ from ratta._inputs.images.decoder import decode, read_image
 from ratta._inputs.images.rendering import AUTOMATIC, Rendering, rendering_from_json
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*stored as RGB:DeprecationWarning")
+
+
 def scene(low, high, dtype="float32"):
     return (low + GREY * (high - low)).astype(dtype)
 
