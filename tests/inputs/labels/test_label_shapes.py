@@ -15,7 +15,7 @@ from ratta._inputs.labels.labelled import read_labelled
 from ratta._workflows.harvest.lists import read_list
 
 PAIRS = [("a.png", "cat"), ("b.png", "dog")]
-OWN = "image,label,score,initial_label,initial_score,error,time,page,x,y,width,height,frames"
+OWN = "image,label,score,initial_label,initial_score,error,time,page,x,y,width,height,frames,by"
 
 
 @pytest.fixture
@@ -72,11 +72,11 @@ def test_a_first_image_with_no_suffix_is_no_header(read):
 @pytest.mark.parametrize("name", ["x.csv", "x.xlsx", "below/x.csv", "x.out"])
 def test_the_rows_of_parts(name, read):
     rows = [
-        "clip.mp4,cat,1,cat,1,,0,,,,,,",
-        "clip.mp4,dog,1,cat,1,,2.5,,0,8,16,32,",
-        "clip.mp4,cat,1,cat,1,,,,,,,,2",
-        "a.png,dog,1,cat,1,,,3,,,,,",
-        "b.png,dog,1,cat,1,,,,,,,,",
+        "clip.mp4,cat,1,cat,1,,0,,,,,,,person",
+        "clip.mp4,dog,1,cat,1,,2.5,,0,8,16,32,,person",
+        "clip.mp4,cat,1,cat,1,,,,,,,,2,person",
+        "a.png,dog,1,cat,1,,,3,,,,,,person",
+        "b.png,dog,1,cat,1,,,,,,,,,person",
     ]
     assert read("\ufeff" * (name != "x.xlsx") + "\n".join([OWN, *rows]), name) == [
         ("clip.mp4#t=0", "cat"),
@@ -88,8 +88,8 @@ def test_the_rows_of_parts(name, read):
 
 def test_parts_with_a_decimal_comma_and_in_json(read):
     wanted = [("clip.mp4#t=2.5&xywh=0,8,16,32", "dog")]
-    assert read(OWN.replace(",", ";") + "\nclip.mp4;dog;0,9;cat;0,9;;2,5;;0;8;16;32;\n") == wanted
-    answer = {"image": "clip.mp4", "label": "dog", "initial": {"label": "cat"}}
+    assert read(OWN.replace(",", ";") + "\nclip.mp4;dog;0,9;cat;0,9;;2,5;;0;8;16;32;;person\n") == wanted
+    answer = {"image": "clip.mp4", "label": "dog", "initial": {"label": "cat"}, "by": "person"}
     frame = answer | {"time": 2.5, "region": {"x": 0, "y": 8, "width": 16, "height": 32}}
     assert read("\n".join(map(json.dumps, [frame, answer | {"frames": 1}])), "x.jsonl") == wanted
 

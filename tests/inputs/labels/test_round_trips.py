@@ -13,6 +13,7 @@ import tiny
 
 from ratta import Classifier, UsageError, evaluate
 from ratta._inputs.classes.reader import read_classes
+from ratta._inputs.labels.class_folders import RECORD
 from ratta._inputs.labels.labelled import read_labelled
 from ratta._outputs.sorting import Sorter
 
@@ -37,8 +38,20 @@ def run(ratta, siglip):
     return lambda *arguments: ratta(*arguments, "--classes", CLASSES, "--model", siglip, "--backend", "torch")
 
 
-@pytest.mark.parametrize("output", ["x.csv", "out/x.csv", "x.jsonl", "x.json", "copies", "links"])
-def test_what_classify_writes_is_read(output, run, truths, siglip, tmp_path, monkeypatch):
+def confirm(output):
+    if output.is_dir():
+        (output / RECORD).unlink()
+    elif output.suffix == ".csv":
+        with output.open(newline="", errors="surrogateescape") as file:
+            header, *rows = csv.reader(file)
+        with output.open("w", newline="", errors="surrogateescape") as file:
+            csv.writer(file).writerows([[*header, "by"], *([*row, "person"] for row in rows)])
+    else:
+        output.write_text(output.read_text().replace("}\n", ', "by": "person"}\n'))
+
+
+@pytest.mark.parametrize("output", ["out/x.csv", "x.json", "copies", "links"])
+def test_what_classify_writes_is_read_once_it_is_confirmed(output, run, truths, siglip, tmp_path, monkeypatch):
     (tmp_path / "here").mkdir()
     monkeypatch.chdir(tmp_path / "here")
     for seed, name in enumerate(AWKWARD):
@@ -51,6 +64,12 @@ def test_what_classify_writes_is_read(output, run, truths, siglip, tmp_path, mon
     call = ["classify", *AWKWARD, "broken.png", "--method", "zero-shot", "--min-score", lowest_kept]
     assert run(*call, *flags.get(output, ["-o", output])).code == 1
 
+    with pytest.raises(UsageError, match="labels there came from `classify`"):
+        truths(output)
+    unconfirmed = run("classify", AWKWARD[0], "--examples", output, "--format", "jsonl")
+    assert (unconfirmed.code, "Left out" in unconfirmed.err, "by_person" in unconfirmed.out) == (0, True, False)
+
+    confirm(Path(output))
     pairs, notes = truths(output)
     assert pairs == sorted((answer.image, answer.label) for answer in answers[1:])
     if output in flags:
@@ -94,6 +113,7 @@ def test_every_sorted_folder_leads_back_to_its_class(names, pile, tmp_path):
     sorter = Sorter(tmp_path, names, link=True)
     for image, name in zip(pile, [None, *names], strict=False):
         sorter.place(str(image), name)
+    confirm(tmp_path)
     labelled = read_labelled(tmp_path, read_classes(names))
     found = {Path(item.path).name: names[item.label] for item in labelled.items}
     assert found == {image.name: name for image, name in zip(pile[1:], names, strict=False)}
@@ -114,6 +134,7 @@ def test_links_to_images_that_have_gone_are_counted(photos, tmp_path):
     for photo in photos:
         sorter.place(str(photo), "red")
     photos[0].unlink()
+    confirm(tmp_path / "sorted")
     assert "Passed over 1 link" in read_labelled(tmp_path / "sorted", None).notes[0]
 
 

@@ -20,7 +20,7 @@ from ratta._inputs.classes.folder_names import NO_LABEL, folder_name, folder_nam
 from ratta._inputs.classes.reader import Classes, match_key, name_key, read_classes
 from ratta._inputs.files import image_parquet
 from ratta._inputs.files.folders import PathInput, existing
-from ratta._inputs.labels.class_folders import read_class_folders
+from ratta._inputs.labels.class_folders import RECORD, SHEET, read_class_folders
 from ratta._inputs.labels.entries import Author, Entry, Found, splits_in_words, two_answers
 from ratta._inputs.labels.label_files import is_label_file, read_label_file
 from ratta._inputs.labels.label_tables import LABEL_TITLES
@@ -50,7 +50,7 @@ class Labelled:
 
 
 def read_labelled(data: PathInput, classes: Classes | None, uses_rejected: bool = False) -> Labelled:
-    """Read examples. With no `classes`, their labels are the classes. `uses_rejected` changes only notes."""
+    """Read examples. With no `classes`, their labels are the classes."""
     path = Path(existing(data))
     found = read_found(path, classes)
     if splits := splits_in_words(found.entries):
@@ -62,8 +62,8 @@ def read_labelled(data: PathInput, classes: Classes | None, uses_rejected: bool 
     return match_found(found, path, classes, uses_rejected)
 
 
-def match_found(found: Found, path: Path, classes: Classes | None, uses_rejected: bool = False) -> Labelled:
-    found = _without_guesses(found, path)
+def match_found(found: Found, path: Path, classes: Classes | None, for_examples: bool = False) -> Labelled:
+    found, has_guesses = _without_guesses(found, path, for_examples)
     used = dict.fromkeys(entry.label for entry in found.entries if entry.label)
     labels = list(dict.fromkeys([*used, *found.folders]))
     if classes is None:
@@ -80,10 +80,10 @@ def match_found(found: Found, path: Path, classes: Classes | None, uses_rejected
             items.append(Item(entry.path, positions[entry.label], entry.row))
         elif entry.label:
             rejected.append(_image_name(entry.path, entry.row))
-    notes = [*found.notes, *_left_out(found.entries, 0 if uses_rejected else len(rejected), path)]
-    if not items and not (rejected and classes.names):
-        raise UsageError(". ".join([f"found no labelled images in {path}", *notes[-1:]]))
-    empty = [name for name in found.folders if name in positions and name not in used]
+    notes = [*found.notes, *_left_out(found.entries, 0 if for_examples else len(rejected), path)]
+    if not items and not (classes.names and (rejected or (has_guesses and for_examples))):
+        raise UsageError(" ".join([f"found no labelled images in {path}.", *notes[-2:]]))
+    empty = [name for name in found.folders if name in positions and name not in used and not has_guesses]
     notes += [f"The class folder {name} holds no images." for name in empty]
     return Labelled(classes, items, notes, rejected)
 
@@ -200,24 +200,23 @@ def read_found(path: Path, classes: Classes | None) -> Found:
     return read_class_folders(path, names)
 
 
-def _without_guesses(found: Found, path: Path) -> Found:
-    """Leave out the labels that the data itself credits to a model.
-
-    The answers of `classify` stay. Whoever gives those as examples has looked through them, and the
-    corrections alone would teach only the model's errors.
-    """
+def _without_guesses(found: Found, path: Path, for_examples: bool) -> tuple[Found, bool]:
+    """Leave out the labels that no person is known to stand behind, and say whether there were any."""
     guessed = [entry for entry in found.entries if entry.label and entry.author is not Author.PERSON]
-    notes = list(found.notes)
-    if kept := sum(entry.from_classify for entry in guessed):
-        notes.append(f"{counted(kept, 'label')} of {path} came from `classify`, and must have been checked.")
-    if len(guessed) > kept:
-        notes.append(
-            f"Left out {counted(len(guessed) - kept, 'label')} of {path} that a model may have given."
-        )
-    entries = [
-        each for each in found.entries if each.author is Author.PERSON or each.from_classify or not each.label
-    ]
-    return replace(found, entries=entries, notes=notes)
+    if not guessed:
+        return found, False
+    labels = counted(len(guessed), "label")
+    confirm = 'give the table a column "by" that says "person"'
+    if found.folders:
+        confirm = f"delete {' and '.join(name for name in (RECORD, SHEET) if (path / name).exists())} there"
+    is_foreign = all(entry.stamp is None for entry in guessed)
+    advice = "" if is_foreign else f" If you have checked them all, {confirm}."
+    if not for_examples and any(entry.from_classify for entry in guessed):
+        # The corrections alone would test only the model's errors.
+        raise UsageError(f"{path} cannot be the truth: {labels} there came from `classify`.{advice}")
+    note = f"Left out {labels} of {path} that a model may have given.{advice}"
+    entries = [each for each in found.entries if each.author is Author.PERSON or not each.label]
+    return replace(found, entries=entries, notes=[*found.notes, note]), True
 
 
 def _left_out(entries: Sequence[Entry], rejected: int, origin: Path) -> list[str]:
