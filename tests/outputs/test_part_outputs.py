@@ -66,12 +66,12 @@ def test_rows_say_their_part(predictions, tmp_path):
             for prediction in predictions:
                 write(prediction)
     header, *rows = csv.reader((tmp_path / "out.csv").read_text().splitlines())
-    assert header[6:] == ["time", "page", "x", "y", "width", "height", "frames", "model_label"]
+    assert header[6:] == ["time", "page", "x", "y", "width", "height", "frames", "unfamiliar", "model_label"]
     expected = [",,32,0,32,32,", ",,64,0,32,32,", ",1,,,,,", ",2,,,,,", ",,,,,,2", "0.0,,,,,,"]
-    assert [",".join(row[6:-1]) for row in rows[1:]] == expected
+    assert [",".join(row[6:-2]) for row in rows[1:]] == expected
     assert [row[0] for row in rows] == [each.image for each in predictions]
     sheet = list(openpyxl.load_workbook(tmp_path / "out.xlsx").active.values)
-    assert (list(sheet[0]), sheet[2][6:-1]) == (header, (None, None, 32, 0, 32, 32, None))
+    assert (list(sheet[0]), sheet[2][6:-2]) == (header, (None, None, 32, 0, 32, 32, None))
     table = (tmp_path / "out.table").read_text()
     assert all(each in table for each in ("png#xywh=32,0,32,32", "#page=2", "tif (2 frames)", "clip.mp4#t=0"))
 

@@ -45,13 +45,15 @@ class Layout(NamedTuple):
     top_k: int
     parts: bool = False
     """Whether rows say which part of a file they are for."""
+    extras: tuple[str, ...] = ()
+    """Further columns, among `category`, `flagged`, `best_label` and `best_score`."""
 
     @property
     def columns(self) -> list[str]:
         ranks = range(_RUNNER_UP, min(self.top_k, len(self.names)) + 1)
         runners_up = [f"{key}_{rank}" for rank in ranks for key in ("label", "score")]
         parts = (*PART_COLUMNS, "frames") if self.parts else ()
-        return [*_COLUMNS, *parts, *runners_up, MODEL_LABEL]
+        return [*_COLUMNS, *parts, *runners_up, *self.extras, "unfamiliar", MODEL_LABEL]
 
 
 def format_of(path: Path | None, kind: str | None) -> str:
@@ -105,15 +107,17 @@ def table_writer(file: TextIO, layout: Layout) -> Writer:
 
 def _image_of(prediction: Prediction) -> str:
     frames = f" ({counted(prediction.frames, 'frame')})" if prediction.frames else ""
-    return name_of(prediction) + frames
+    marks = (f" ({mark})" for mark in ("unfamiliar", "flagged") if getattr(prediction, mark))
+    return name_of(prediction) + frames + "".join(marks)
 
 
 def jsonl_writer(file: TextIO, layout: Layout) -> Writer:
     def write(prediction: Prediction) -> None:
         line = prediction.to_dict()
         # A reader takes the first of `top` for the model's answer, which a group or a set of classes is not.
-        if prediction.top and prediction.label not in (None, prediction.top[0].label):
-            line[MODEL_LABEL] = prediction.label
+        is_first = prediction.top and prediction.label in (None, prediction.top[0].label)
+        if prediction.top and (prediction.labels is not None or not is_first):
+            line[MODEL_LABEL] = prediction.label or NO_LABEL
         print(json.dumps(line), file=file)
 
     return write
@@ -146,6 +150,9 @@ def _row(prediction: Prediction, columns: Sequence[str]) -> list[object]:
     if prediction.error is None:
         cells |= {"label": prediction.label, "score": prediction.score}
         cells[MODEL_LABEL] = prediction.label or NO_LABEL
+    cells |= {name: getattr(prediction, name) for name in ("category", "flagged", "unfamiliar")}
+    if best := prediction.best:
+        cells |= {"best_label": best.label, "best_score": best.score}
     if initial := prediction.initial:
         cells |= {"initial_label": initial.label, "initial_score": initial.score}
     for rank, other in enumerate(prediction.top[1:], _RUNNER_UP):

@@ -51,7 +51,9 @@ def confirm(output):
 
 
 @pytest.mark.parametrize("output", ["out/x.csv", "x.json", "copies", "links"])
-def test_what_classify_writes_is_read_once_it_is_confirmed(output, run, truths, siglip, tmp_path, monkeypatch):
+def test_what_classify_writes_is_read_once_it_is_confirmed(
+    output, run, truths, siglip, tmp_path, monkeypatch
+):
     (tmp_path / "here").mkdir()
     monkeypatch.chdir(tmp_path / "here")
     for seed, name in enumerate(AWKWARD):
@@ -67,7 +69,11 @@ def test_what_classify_writes_is_read_once_it_is_confirmed(output, run, truths, 
     with pytest.raises(UsageError, match="labels there came from `classify`"):
         truths(output)
     unconfirmed = run("classify", AWKWARD[0], "--examples", output, "--format", "jsonl")
-    assert (unconfirmed.code, "Left out" in unconfirmed.err, "by_person" in unconfirmed.out) == (0, True, False)
+    assert (unconfirmed.code, "Left out" in unconfirmed.err, "by_person" in unconfirmed.out) == (
+        0,
+        True,
+        False,
+    )
 
     confirm(Path(output))
     pairs, notes = truths(output)

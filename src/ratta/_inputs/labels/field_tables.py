@@ -56,7 +56,8 @@ def _timelapse(table: Table, path: AnyPath, names: Collection[str], chosen: Titl
         is_models = row[by].casefold() != PERSON
         guessed = row[guess] if is_models else ""
         author = author_of(found.label, guessed) if is_models else Author.PERSON
-        return found._replace(author=author, guess=guessed, stamp=row[stamp])
+        exported, _, image_id = row[stamp].partition(" ")
+        return found._replace(id=image_id, author=author, guess=guessed, stamp=exported)
 
     note = f"The labels are the column {quoted(column)} of {path}."
     return Found([entry(*each) for each in table.records()], [note], doubt="it lacks the column ratta_guess")

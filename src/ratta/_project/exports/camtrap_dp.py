@@ -27,11 +27,11 @@ from ratta._inputs.classes.reader import name_key
 from ratta._inputs.files.urls import is_url
 from ratta._inputs.images.video import is_video
 from ratta._inputs.labels.camtrap_dp import DESCRIPTOR, TYPE_WORDS, Package, parse_time, rows_of
-from ratta._inputs.labels.entries import ID_KEY, STAMP, names_in
+from ratta._inputs.labels.entries import ID_KEY, STAMP
 from ratta._inputs.labels.field_tables import first_known
 from ratta._inputs.tables.csv_files import legible, unguarded
 from ratta._outputs.records import csv_cell
-from ratta._project.exports.export import Export, check_folder, file_of
+from ratta._project.exports.export import Export, check_folder, classes_of, file_of
 from ratta._project.snapshot import MODEL, PERSON, Answer
 
 Row = dict[str, Any]
@@ -50,9 +50,21 @@ _COLUMNS = {
         classificationMethod classifiedBy classificationTimestamp classificationProbability observationTags
         observationComments""",
 }
-_KEPT_KEYS = ("title", "contributors", "description", "keywords", "licenses", "project", "coordinatePrecision")
+_KEPT_KEYS = (
+    "title",
+    "contributors",
+    "description",
+    "keywords",
+    "licenses",
+    "project",
+    "coordinatePrecision",
+)
 """What an earlier descriptor says of the survey, and not of its own tables."""
-_LEAST_CLAIMS = {"samplingDesign": "opportunistic", "captureMethod": ["activityDetection"], "individualAnimals": False}
+_LEAST_CLAIMS = {
+    "samplingDesign": "opportunistic",
+    "captureMethod": ["activityDetection"],
+    "individualAnimals": False,
+}
 _NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?")
 _ID_DIGITS = 16
 _FOLDERS_SEARCHED = 3
@@ -117,7 +129,9 @@ class _Survey:
     def __init__(self, export: Export, packages: Sequence[Package]) -> None:
         """The rows of `packages` are kept. The last is the output itself, whose media are written anew."""
         self._export = export
-        self._known = {row["deploymentID"]: row for each in packages for row in _stored_rows(each, "deployments")}
+        self._known = {
+            row["deploymentID"]: row for each in packages for row in _stored_rows(each, "deployments")
+        }
         self._media = {
             os.path.normpath(os.path.join(str(each.folder), row["filePath"])): row
             for each in packages[:-1]
@@ -150,7 +164,7 @@ class _Survey:
     def observations(self, answers: Sequence[Answer], medium: Row) -> Iterator[Row]:
         for answer in answers:
             is_models = answer.by == MODEL
-            for name in names_in(answer.label) if self._export.snapshot.state.several else [answer.label]:
+            for name in classes_of(answer):
                 kind, species = self._kind_of(name)
                 self._taxa.add(species)
                 yield {
@@ -172,11 +186,23 @@ class _Survey:
     def descriptor(self, earlier: Row) -> Row:
         title = self._export.ledger.file.path.stem
         project = earlier.get("project")
-        days = [each[end].date() for each in self.deployments.values() for end in ("deploymentStart", "deploymentEnd")]
-        taxa = {each.get("scientificName"): each for each in earlier.get("taxonomic") or () if isinstance(each, dict)}
+        days = [
+            each[end].date()
+            for each in self.deployments.values()
+            for end in ("deploymentStart", "deploymentEnd")
+        ]
+        taxa = {
+            each.get("scientificName"): each
+            for each in earlier.get("taxonomic") or ()
+            if isinstance(each, dict)
+        }
         resources = [
             {"name": name, "path": f"{name}.csv", "profile": "tabular-data-resource", "format": "csv"}
-            | {"mediatype": "text/csv", "encoding": "utf-8", "schema": f"{_STANDARD}/{name}-table-schema.json"}
+            | {
+                "mediatype": "text/csv",
+                "encoding": "utf-8",
+                "schema": f"{_STANDARD}/{name}-table-schema.json",
+            }
             for name in _COLUMNS
         ]
         return {
@@ -188,7 +214,10 @@ class _Survey:
             "sources": [{"title": "ratta", "version": VERSION}],
             "project": (project if isinstance(project, dict) else {"title": title, **_LEAST_CLAIMS})
             | {"observationLevel": ["media"]},
-            "spatial": {"type": "MultiPoint", "coordinates": list(filter(None, map(_point, self.deployments.values())))},
+            "spatial": {
+                "type": "MultiPoint",
+                "coordinates": list(filter(None, map(_point, self.deployments.values()))),
+            },
             "temporal": {"start": str(min(days)), "end": str(max(days))} if days else {},
             "taxonomic": [taxa.get(name, {"scientificName": name}) for name in sorted(self._taxa - {""})],
         }
@@ -221,15 +250,17 @@ class _Survey:
             deployment["timestampIssues"] = "true"
         if taken is None:
             is_here = os.path.exists(file_of(file))
-            taken = datetime.fromtimestamp(os.path.getmtime(file_of(file)), UTC) if is_here else datetime.now(UTC)
+            taken = (
+                datetime.fromtimestamp(os.path.getmtime(file_of(file)), UTC) if is_here else datetime.now(UTC)
+            )
         time = taken if taken.tzinfo else taken.replace(tzinfo=zone or UTC)
         times = [time, *(each for each in ends if each)]
         deployment |= {"deploymentStart": min(times), "deploymentEnd": max(times)}
         return time
 
     def _observation_type(self, name: str) -> tuple[str, str]:
-        """Return the type of a class, with its scientific name if the type alone would not lead back to it."""
-        classes = self._export.snapshot.state.output_names
+        """Return a class's type, with its name wherever the type alone would not lead back to the class."""
+        classes = self._export.class_names
         for kind, words in TYPE_WORDS.items():
             if name_key(name) in map(name_key, words):
                 return kind, "" if name_key(first_known(words, classes)) == name_key(name) else name
@@ -264,6 +295,8 @@ def _position(file: str) -> Row:
             return -value if tags[tag - 1] in ("S", "W") else value
 
         latitude, longitude = degrees(ExifTags.GPS.GPSLatitude), degrees(ExifTags.GPS.GPSLongitude)
-        if abs(latitude) <= 90 and abs(longitude) <= 180 and (latitude or longitude):  # A camera with no fix writes zeros.
+        if (
+            abs(latitude) <= 90 and abs(longitude) <= 180 and (latitude or longitude)
+        ):  # A camera with no fix writes zeros.
             return {"latitude": latitude, "longitude": longitude}
     return {}

@@ -21,7 +21,7 @@ from ratta._inputs.tables.csv_files import legible
 from ratta._outputs.copies import readable_suffix, write_copy
 from ratta._outputs.records import DECIMALS, write_json_items
 from ratta._outputs.sorted_folder import visible_files
-from ratta._project.exports.export import Export, check_folder
+from ratta._project.exports.export import Export, check_folder, classes_of
 from ratta._project.exports.rows import guess_of
 from ratta._project.snapshot import Answer
 
@@ -47,10 +47,11 @@ def to_hugging_face(export: Export) -> None:
             "source": legible(export.relative(answer.image)),
             MODEL_LABEL: guess_of(answer) or "",
             STAMP: export.stamp,
+            **({} if answer.labels is None else {"labels": answer.labels}),
         }
         for answer, name in _copies(export, images, _HUGGING_FACE_SUFFIXES)
     )
-    if _any_looks_like_a_date(export.snapshot.state.output_names):
+    if _any_looks_like_a_date(export.class_names):
         _write_parquet(as_parquet, rows)
         as_json.unlink(missing_ok=True)
     else:
@@ -64,17 +65,17 @@ def to_fiftyone(export: Export) -> None:
     images = export.output / "data"
     label_file = export.output / "labels.json"
     _check_is_ours(export.output, images, [label_file])
-    names = export.snapshot.state.output_names
+    names = export.class_names
     targets = {name: place for place, name in enumerate(names)}
 
     def item(answer: Answer) -> str:
         source = legible(export.relative(answer.image))
-        label = {
-            "label": targets[answer.label],
-            "confidence": round(answer.score, DECIMALS),
-            "attributes": {"by": answer.by, "ratta_id": answer.id, "source": source},
-        }
-        return f"{json.dumps(answer.id)}: {json.dumps(label)}"
+        attributes = {"by": answer.by, "ratta_id": answer.id, "source": source}
+        labels = [
+            {"label": targets[name], "confidence": round(answer.score, DECIMALS), "attributes": attributes}
+            for name in classes_of(answer)
+        ]
+        return f"{json.dumps(answer.id)}: {json.dumps(labels[0] if answer.labels is None else labels)}"
 
     with replace_on_success(label_file) as file:
         items = (item(answer) for answer, _ in _copies(export, images, _FIFTYONE_SUFFIXES))

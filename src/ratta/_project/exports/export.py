@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +13,14 @@ from ratta._base.errors import RattaError, UsageError, first_line
 from ratta._base.files import check_outputs
 from ratta._base.parts import WHOLE, split_name
 from ratta._base.work import counted, log, progress
+from ratta._inputs.classes.folder_names import NO_LABEL
 from ratta._inputs.files.zips import file_on_disk
 from ratta._inputs.images.pictures import sample_id
 from ratta._inputs.images.rendering import Rendering
+from ratta._inputs.labels.entries import LEVEL_MARK
 from ratta._ledger.ledger import Ledger
 from ratta._outputs.copies import is_disk_fault
+from ratta._project.imports.vocabulary import node_names
 from ratta._project.snapshot import Answer, Snapshot
 
 _MOST_FAULTS_NAMED = 20
@@ -30,6 +34,12 @@ class Exported(NamedTuple):
     """How many images were left out. Each cause was logged."""
 
 
+class Facts(NamedTuple):
+    site: str | None
+    taken: datetime | None
+    burst: str | None
+
+
 @dataclass
 class Export:
     """One run of an export. The answers are streamed, so a writer may read them more than once."""
@@ -41,6 +51,7 @@ class Export:
     """The files of the project and of its index."""
     index_place: Path | str
     scores: bool = False
+    level: int | None = None
     _failed: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -49,7 +60,7 @@ class Export:
             raise UsageError(f"the index {index} is an input, so nothing will be written into it")
 
     def answers(self) -> Iterator[Answer]:
-        return self.snapshot.answers(self.scores)
+        return self.snapshot.answers(self.scores, self.level)
 
     def names(self) -> Iterator[str]:
         """Yield the `image` of each answer, without asking the model."""
@@ -84,7 +95,17 @@ class Export:
     @property
     def stamp(self) -> str:
         """The moment of the project that the export shows, by which an edit is told from an outdated row."""
-        return self.snapshot.state.stamp
+        stamp = self.snapshot.state.stamp
+        return stamp if self.level is None else f"{stamp}{LEVEL_MARK}{self.level}"
+
+    @property
+    def class_names(self) -> list[str]:
+        """Every name that a label may hold."""
+        return [*node_names(self.snapshot.state), NO_LABEL]
+
+    def facts(self, answer: Answer) -> Facts:
+        folder = os.path.dirname(self.relative(split_name(answer.image)[0]))
+        return Facts(folder or None, None, None)
 
     @property
     def rendering(self) -> Rendering:
@@ -135,6 +156,11 @@ class Export:
 def file_of(name: str) -> str:
     """Return the file on the disk that holds an image: its own, or its zip."""
     return file_on_disk(split_name(name)[0])
+
+
+def classes_of(answer: Answer) -> tuple[str, ...]:
+    """Return the names in an answer, for a format that lists them. The empty set has its name too."""
+    return answer.labels or (answer.label,)
 
 
 def is_part(name: str) -> bool:

@@ -1,11 +1,9 @@
 """Timelapse's table and EcoTaxa's zip."""
 
-import io
 import os
 import re
-import shutil
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from zipfile import ZipFile
 
 from ratta._base.errors import UsageError
@@ -14,11 +12,11 @@ from ratta._base.parts import split_name
 from ratta._base.work import log
 from ratta._inputs.classes.folder_names import NO_LABEL
 from ratta._inputs.files.zips import open_bytes
-from ratta._inputs.labels.entries import SEPARATOR, names_in
+from ratta._inputs.labels.entries import SEPARATOR
 from ratta._inputs.labels.field_tables import ECOTAXA_ID, ECOTAXA_STAMP, TIMELAPSE_FIELDS
 from ratta._inputs.tables.csv_files import legible
 from ratta._outputs.copies import as_png, copy_name, is_converted, readable_suffix
-from ratta._outputs.records import Record, write_excel_csv, write_sheet
+from ratta._outputs.records import Record, write_sheet
 from ratta._project.exports.export import Export, is_part
 from ratta._project.exports.rows import guess_of
 from ratta._project.snapshot import PERSON, Answer
@@ -49,17 +47,23 @@ def to_timelapse(export: Export) -> None:
             fields = (label, "parts", label, export.stamp)
         else:
             fields = (first.label, first.by, guess_of(first) or "", f"{export.stamp} {first.id}")
-        return dict(zip(_TIMELAPSE_COLUMNS, (root.name, file.name, "\\".join(folder.parts), *fields), strict=True))
+        return dict(
+            zip(_TIMELAPSE_COLUMNS, (root.name, file.name, "\\".join(folder.parts), *fields), strict=True)
+        )
 
     with replace_on_success(export.output) as file:
         write_sheet(file, _TIMELAPSE_COLUMNS, map(row, export.answers_by_file()))
-    log.info("Before importing it, give Timelapse's template these Note fields: %s.", ", ".join(TIMELAPSE_FIELDS))
+    log.info(
+        "Before importing it, give Timelapse's template these Note fields: %s.", ", ".join(TIMELAPSE_FIELDS)
+    )
 
 
 def to_ecotaxa(export: Export) -> None:
     """Write the zip that EcoTaxa imports. An object is named after its file, as EcoTaxa's own are."""
     if export.snapshot.state.several:
-        raise UsageError("EcoTaxa gives an object one category, and an image of this project may have several")
+        raise UsageError(
+            "EcoTaxa gives an object one category, and an image of this project may have several"
+        )
     export.check_files(export.output)
     members: dict[str, str] = {}
     taken: set[str] = set()
@@ -86,7 +90,15 @@ def to_ecotaxa(export: Export) -> None:
             when = (f"{taken_at:%Y%m%d}", f"{taken_at:%H%M%S}") if taken_at else ("", "")
             status = "validated" if answer.by == PERSON else "predicted"
             annotation = ("", "") if answer.label == NO_LABEL else (answer.label, status)
-            cells = (member, os.path.splitext(member)[0], site or "", *when, *annotation, answer.id, export.stamp)
+            cells = (
+                member,
+                os.path.splitext(member)[0],
+                site or "",
+                *when,
+                *annotation,
+                answer.id,
+                export.stamp,
+            )
             yield dict(zip(_ECOTAXA_COLUMNS, map(legible, cells), strict=True))
 
     with replacement(export.output) as partial, ZipFile(partial, "w") as archive:

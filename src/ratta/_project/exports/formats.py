@@ -35,6 +35,9 @@ FORMATS = {
     "huggingface": Format("Hugging Face", "An image folder that the datasets library loads.", ""),
     "fiftyone": Format("FiftyOne", "An image classification data set, with confidences.", ""),
     "label-studio": Format("Label Studio", "Tasks with predictions, and their labelling set-up.", ""),
+    "timelapse": Format("Timelapse", "A table to import, once the template has ratta's four fields.", ".csv"),
+    "camtrap-dp": Format("Camtrap DP", "A camera trap data package, with an observation for each label.", ""),
+    "ecotaxa": Format("EcoTaxa", "A zip of the images and their table, to import.", ".zip"),
     "xmp": Format("XMP side-cars", "Keywords for photo managers. No image is changed.", ""),
     "classifier": Format("Classifier", "One file that classifies new images.", ".classifier"),
 }
@@ -50,10 +53,13 @@ _WRITERS = {
     "huggingface": "data_sets:to_hugging_face",
     "fiftyone": "data_sets:to_fiftyone",
     "label-studio": "label_studio:to_label_studio",
+    "timelapse": "field_tools:to_timelapse",
+    "camtrap-dp": "camtrap_dp:to_camtrap_dp",
+    "ecotaxa": "field_tools:to_ecotaxa",
     "xmp": "side_cars:to_side_cars",
 }
 _FORMAT_BY_SUFFIX = {
-    **{each.suffix: kind for kind, each in FORMATS.items() if each.suffix},
+    **{each.suffix: kind for kind, each in FORMATS.items() if each.suffix != ".zip"},
     ".csv": "csv",
     ".htm": "html",
     ".ndjson": "jsonl",

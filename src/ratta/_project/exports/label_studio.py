@@ -16,7 +16,7 @@ from ratta._inputs.labels.label_studio import IMAGE_KEY, LOCAL_FILES
 from ratta._inputs.tables.csv_files import legible
 from ratta._outputs.copies import BROWSER_SUFFIXES, is_member, readable_suffix, write_copy
 from ratta._outputs.records import DECIMALS, write_json_items
-from ratta._project.exports.export import Export, check_is_here, common_folder, is_part
+from ratta._project.exports.export import Export, check_is_here, classes_of, common_folder, is_part
 from ratta._project.snapshot import PERSON, Answer
 
 _CHOICES = "label"
@@ -74,7 +74,7 @@ def to_label_studio(export: Export) -> None:
             _task(answer, address(answer), export.stamp) for answer in export.each("Writing tasks", prepare)
         )
         write_json_items(file, "[", map(json.dumps, tasks), "]")
-    write_bytes(config_file, _config(export.snapshot.state.output_names))
+    write_bytes(config_file, _config(export.class_names, export.snapshot.state.several))
     with replace_on_success(steps_file) as file:
         listed = "\n   ".join(map(str, storages))
         file.write(_STEPS.format(root=root, storages=listed, config=config_file.name, tasks=task_file.name))
@@ -88,7 +88,7 @@ def _is_shown(image: str) -> bool:
 
 
 def _task(answer: Answer, address: str, stamp: str) -> dict[str, Any]:
-    value = {"choices": [legible(answer.label)]}
+    value = {"choices": list(map(legible, classes_of(answer)))}
     result = [{"from_name": _CHOICES, "to_name": IMAGE_KEY, "type": "choices", "value": value}]
     # Label Studio's CSV sets these keys beside its own `id`, and a `by` would still say "model" there.
     data = {IMAGE_KEY: address, ID_KEY: answer.id, "ratta_by": answer.by, STAMP: stamp}
@@ -98,10 +98,12 @@ def _task(answer: Answer, address: str, stamp: str) -> dict[str, Any]:
     return {"data": data, "annotations": [], "predictions": [prediction]}
 
 
-def _config(names: Iterable[str]) -> bytes:
+def _config(names: Iterable[str], several: bool) -> bytes:
     view = etree.Element("View")
     etree.SubElement(view, "Image", name=IMAGE_KEY, value=f"${IMAGE_KEY}", zoom="true")
-    choices = etree.SubElement(view, "Choices", name=_CHOICES, toName=IMAGE_KEY, choice="single")
+    choices = etree.SubElement(
+        view, "Choices", name=_CHOICES, toName=IMAGE_KEY, choice="multiple" if several else "single"
+    )
     for name in map(legible, names):
         # A dollar would name a variable, so a full-width one is shown. Results hold the alias.
         choice = etree.SubElement(choices, "Choice", value=name.replace("$", "＄"))

@@ -37,7 +37,7 @@ class _Band(NamedTuple):
 
 def to_report(export: Export) -> None:
     export.check_files(export.output)
-    status = status_of(export.snapshot)
+    status = status_of(export.snapshot, level=export.level)
     counts = sorted(status.counts.items(), key=lambda item: -item[1].estimate)
     records = _standing_labels(export)
     write_page(

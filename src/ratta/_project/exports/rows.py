@@ -19,8 +19,14 @@ _SCORE_COLUMN = "score_{}"
 
 def columns(export: Export) -> list[str]:
     parts = PART_COLUMNS if export.has_parts else ()
-    scores = map(_SCORE_COLUMN.format, export.snapshot.state.output_names) if export.scores else ()
-    return [*_COLUMNS, *parts, STAMP, *scores]
+    scores = (
+        map(_SCORE_COLUMN.format, export.snapshot.at_level(export.level).grading.names)
+        if export.scores
+        else ()
+    )
+    state = export.snapshot.state
+    best = ["best"] if state.tree.has_groups and not state.several else []
+    return [*_COLUMNS, *parts, *best, STAMP, *scores]
 
 
 def table_row(export: Export, answer: Answer) -> dict[str, object]:
@@ -53,11 +59,11 @@ def to_json_lines(export: Export) -> None:
     with replace_on_success(export.output) as file:
         for answer in export.answers():
             record = _fields(export, answer) | part_keys(split_name(answer.image)[1])
-            if answer.scores is not None:
-                record["scores"] = answer.scores
+            record |= {"labels": answer.labels, "scores": answer.scores}
+            record = {key: value for key, value in record.items() if value is not None or key in _COLUMNS}
             print(json.dumps(record), file=file)
 
 
 def _fields(export: Export, answer: Answer) -> dict[str, object]:
     values = (split_name(answer.image)[0], answer.id, answer.label, answer.score, answer.by, guess_of(answer))
-    return dict(zip(_COLUMNS, values, strict=True)) | {STAMP: export.stamp}
+    return dict(zip(_COLUMNS, values, strict=True)) | {"best": answer.best, STAMP: export.stamp}

@@ -17,7 +17,7 @@ from ratta._inputs.images.video import VIDEO_SUFFIXES
 from ratta._outputs.copies import is_member
 from ratta._outputs.embedded_xmp import embedded_packet
 from ratta._outputs.xmp import keyword_for, with_keywords
-from ratta._project.exports.export import Export, check_folder
+from ratta._project.exports.export import Export, check_folder, classes_of
 from ratta._project.snapshot import Answer
 
 _SUFFIXES = (".xmp", ".XMP")
@@ -50,7 +50,7 @@ def to_side_cars(export: Export) -> None:
             raise RattaError("it lies in a zip file, where no side-car can")
         folder = output / image.parent.relative_to(mirrored) if mirrored else image.parent
         namesakes = [path for path in media_in(image.parent)[image.stem.casefold()] if path != image]
-        keywords = [keyword_for(each.label) for each in answers] + [
+        keywords = [keyword_for(name) for each in answers for name in classes_of(each)] + [
             f"ratta: by {each.by}" for each in answers
         ]
         for side_car in list(_side_cars(image, namesakes, folder)):

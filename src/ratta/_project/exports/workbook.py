@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import astuple
+from functools import cache
 from operator import itemgetter
 
 from ratta._base.errors import UsageError
@@ -24,7 +25,7 @@ def to_workbook(export: Export) -> None:
             f"a sheet of Excel holds {MOST_ROWS:,} images, and the project has {images:,}; export it as CSV"
         )
     export.check_files(export.output)
-    status = status_of(export.snapshot)
+    status = status_of(export.snapshot, level=export.level)
     columns = rows.columns(export)
     answers = (itemgetter(*columns)(rows.table_row(export, answer)) for answer in export.answers())
     classes = [(name, *_cells(each.precision), *_cells(each.recall)) for name, each in status.classes.items()]
@@ -76,10 +77,17 @@ def _summary(status: Status) -> Iterator[Row]:
 def _audited(export: Export) -> Iterator[Row]:
     """Yield the audited images in the order drawn, each with the answer that was audited."""
     snapshot = export.snapshot
-    names = snapshot.state.output_names
+    name_of = cache(lambda code: snapshot.state.name_of(snapshot.label_of(code)))
     audited = list(snapshot.audited_answers())
     samples = snapshot.images.samples(row for row, _, _ in audited)
     outputs, scores = snapshot.predicted
     for sample, (row, label, answer) in zip(samples, audited, strict=True):
         score = float(scores[row]) if outputs[row] == answer else None  # The model may have moved on.
-        yield export.relative(sample.source), sample.id, names[label], names[answer], score, label == answer
+        yield (
+            export.relative(sample.source),
+            sample.id,
+            name_of(label),
+            name_of(answer),
+            score,
+            label == answer,
+        )

@@ -23,7 +23,7 @@ from ratta._index.index import Index
 from ratta._index.view import IndexView
 from ratta._inputs.files.folders import PathInput, existing
 from ratta._inputs.labels.class_folders import is_sorted_by_ratta, read_class_folders
-from ratta._inputs.labels.entries import Author, Entry, Found, splits_in_words, two_answers
+from ratta._inputs.labels.entries import LEVEL_MARK, Author, Entry, Found, splits_in_words, two_answers
 from ratta._inputs.labels.label_files import is_label_file, read_as_written
 from ratta._inputs.labels.label_tables import Titles
 from ratta._ledger.changes import Change
@@ -147,7 +147,9 @@ class _Import:
         entries = self._found.entries
         words = {word for entry in entries for word in (entry.label, entry.guess) if word}
         self._vocabulary = Vocabulary(self._state, ledger.former_names(), words, bool(self._found.folders))
-        self._state_at = cache(lambda stamp: ledger.state_at(stamp) if stamp else None)
+        self._state_at = cache(
+            lambda stamp: ledger.state_at(stamp.partition(LEVEL_MARK)[0]) if stamp else None
+        )
         signs = [name or os.path.abspath(path), *sorted({entry.stamp or "" for entry in entries})]
         self._origin = hashlib.sha256(os.fsencode("\n".join(signs))).hexdigest()[:_ORIGIN_DIGITS]
         self._doubt = self._found.doubt
@@ -259,7 +261,8 @@ class _Import:
         is_renamed = (
             named is None and heir is not None and heir == self._vocabulary.at(self._state, entry.label)
         )
-        if named != exported and not is_renamed:
+        is_summed = LEVEL_MARK in (entry.stamp or "") and named is not None and _covers(then, named, exported)
+        if named != exported and not (is_renamed or is_summed):
             return False
         is_known = heir is not None and heir == self._state.label_of(image_id)
         self._passed_over[_Verdict.KNOWN if is_known else _Verdict.OUTDATED] += 1
@@ -286,7 +289,8 @@ class _Import:
             )
             is_disputed = present != exported or is_cleared
         else:  # Only the history can show that the row is older than the project's label.
-            earlier = {self._heir(each.class_id) for each in past if each.origin != self._origin}
+            # An import that was undone may be made again.
+            earlier = {self._heir(each.class_id) for each in past if not (each.undone and each.origin)}
             is_replaced = label in earlier and label != state.label_of(sample.id)
             is_disputed = is_replaced or (bool(entry.guess) and present is not None)
         return _Verdict.CONFLICT if is_disputed else _Verdict.NEWS
@@ -349,6 +353,11 @@ class _Import:
         if splits := splits_in_words(self._found.entries):
             said.append(f"A project has no splits, so all those of {self._path} were read: {splits}.")
         return said
+
+
+def _covers(state: State, coarse: Label, fine: Label) -> bool:
+    inside = state.members(fine)
+    return bool(inside.any() and state.members(coarse)[inside].all())
 
 
 def _listed(lines: Sequence[str], rest: str) -> str:
