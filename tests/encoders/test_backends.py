@@ -98,6 +98,19 @@ def test_no_pair_of_int8_weights_overflows_sixteen_bits(inputs, seed):
     assert 255 * max(padded.clip(min=0).sum(1).max(), -padded.clip(max=0).sum(1).min()) < 2**15
 
 
+@pytest.mark.parametrize("family", ["clip", "siglip"])
+def test_balancing_the_channels_changes_no_result(trained, family, tmp_path):
+    module = on_cpu(trained[family], "torch").towers.vision_module()
+    pixels = np.random.default_rng(0).normal(size=(2, 3, 32, 32)).astype(np.float32)
+    network, means = rewriting.balanced(
+        converting.exported(module, (3, 32, 32)), module.input_moments(pixels)
+    )
+    assert {linear.role for linear in network.linears() if linear.module in means} == {"fc2"}
+    network.save(tmp_path / "graph.onnx")
+    found = backends.load(tmp_path, "onnx-fp32", 1, 1).run(pixels)
+    assert found[0] == pytest.approx(module.on_arrays(pixels)[0], abs=1e-4)
+
+
 @pytest.fixture
 def timed(monkeypatch):
     """Makes the back ends take the given seconds, and all others one second."""

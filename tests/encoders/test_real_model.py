@@ -18,7 +18,7 @@ def test_the_demo_with_the_real_model(ratta, tmp_path, monkeypatch):
     answers = {line.rsplit("/")[-1]: line.split("  ")[0] for line in run.out.splitlines() if ".png" in line}
     assert run.code == 0
     assert (answers["chelsea.png"], answers["coffee.png"]) == ("cat", "cup of coffee")
-    assert "ratta index add" in run.out
+    assert "ratta review" in run.out
     assert "Evidence for" in (tmp_path / "ratta-demo/report.html").read_text()
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from ratta._base.errors import UsageError
 from ratta._encoders.remembered import remembered
 from ratta._encoders.runtime import Runtime
-from ratta._inputs.images.rendering import AUTOMATIC, Rendering, read_rendering
+from ratta._inputs.images.rendering import AUTOMATIC, Rendering, rendering_from_json
 
 DEFAULT_MODEL = "google/siglip2-base-patch16-224"
 # Indexes record fingerprints, so none of these three may change.
@@ -67,8 +67,7 @@ class ModelIdentity:
 def parse_model(model: dict) -> ModelIdentity:
     """Invert `to_json`, after a trip through JSON."""
     steps = model["preprocessing"]
-    shown = steps.get("rendering", {})
-    rendering = read_rendering(shown.get("bands"), shown.get("range"))
+    rendering = rendering_from_json(steps.get("rendering", {}))
     parsed = {"mean": tuple(steps["mean"]), "std": tuple(steps["std"]), "rendering": rendering}
     preprocessing = Preprocessing(**steps | parsed)
     return replace(ModelIdentity(**model), preprocessing=preprocessing)

@@ -4,7 +4,7 @@ import math
 import shutil
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -15,6 +15,7 @@ from ratta._base.work import log
 from ratta._core.arrays import Array, unit
 from ratta._encoders.graphs import backends
 from ratta._encoders.graphs.backends import Runner, Tower, precision_of, runtime_of
+from ratta._encoders.graphs.modules import Moments
 from ratta._encoders.graphs.network import Network, exported
 
 LEAST_COSINE = 0.99
@@ -44,7 +45,7 @@ class Conversion:
         folder.mkdir()
         try:
             runtime_of(backend).save(
-                self._network, folder, precision_of(backend), self._rows, self._mean_inputs
+                self._network, folder, precision_of(backend), self._rows, self._calibrate
             )
             (folder / backends.SEAL_FILE).write_bytes(backends.seal(folder))
         except BaseException:
@@ -69,8 +70,8 @@ class Conversion:
     def _expected(self) -> Array:
         return unit(self._module.on_arrays(self._samples[1::2])[0])
 
-    def _mean_inputs(self) -> Mapping[str, Array]:
-        return self._module.mean_inputs(self._samples[::2])
+    def _calibrate(self) -> Moments:
+        return self._module.input_moments(self._samples[::2])
 
     def _trial_runners(self, candidates: Sequence[str], scratch: Path) -> list[Runner]:
         beginning = _first_layers(self._network)

@@ -1,6 +1,6 @@
 """A tower as a torch module, to be exported, and to say what the exported graph should give."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 
@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from ratta._core.arrays import Array
+
+Moments = Mapping[str, tuple[Array, Array]]
 
 
 class TowerModule(nn.Module):
@@ -29,16 +31,17 @@ class TowerModule(nn.Module):
     def on_arrays(self, inputs: Array) -> list[Array]:
         return [output.numpy() for output in self(torch.from_numpy(inputs))]
 
-    def mean_inputs(self, inputs: Array) -> dict[str, Array]:
-        """Return the mean input of each linear map, by the name of its module."""
-        means = {}
+    def input_moments(self, inputs: Array) -> Moments:
+        """Return the mean and the variance of each linear map's input, by the name of its module."""
+        moments = {}
 
         def note(name: str, _: nn.Module, arguments: tuple[Tensor]) -> None:
-            means[name] = arguments[0].flatten(0, -2).mean(0).numpy()
+            tokens = arguments[0].flatten(0, -2).numpy()
+            moments[name] = tokens.mean(0), tokens.var(0)
 
         with ExitStack() as hooks:
             for name, module in self.named_modules():
                 if isinstance(module, nn.Linear):
                     hooks.enter_context(module.register_forward_pre_hook(partial(note, name)))
             self.on_arrays(inputs)
-        return means
+        return moments

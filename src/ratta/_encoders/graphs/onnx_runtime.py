@@ -1,7 +1,7 @@
 """Running a tower's graph in ONNX Runtime, with one single-threaded run on each core."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ratta._core.arrays import Array
 
 if TYPE_CHECKING:
+    from ratta._encoders.graphs.modules import Moments
     from ratta._encoders.graphs.network import Network
 
 PACKAGE = "onnxruntime"
@@ -32,12 +33,12 @@ def save(
     folder: Path,
     precision: str,
     rows: int,
-    mean_inputs: Callable[[], Mapping[str, Array]],
+    calibrate: Callable[[], "Moments"],
 ) -> None:
     from ratta._encoders.graphs.rewriting import fused, quantised
 
     network = fused(network)
-    (quantised(network, mean_inputs()) if precision == "int8" else network).save(folder / _FILE)
+    (quantised(network, calibrate()) if precision == "int8" else network).save(folder / _FILE)
 
 
 class Session:

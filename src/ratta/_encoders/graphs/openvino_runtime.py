@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from ratta._core.arrays import Array
 from ratta._encoders.graphs.mapped_weights import MappedWeights
 
 if TYPE_CHECKING:
+    from ratta._encoders.graphs.modules import Moments
     from ratta._encoders.graphs.network import Network
 
 PACKAGE = "openvino"
@@ -46,7 +47,7 @@ def save(
     folder: Path,
     precision: str,
     rows: int,
-    mean_inputs: Callable[[], Mapping[str, Array]],
+    calibrate: Callable[[], "Moments"],
 ) -> None:
     with scratch_in(folder) as scratch:
         network.save(scratch / "graph.onnx")

@@ -1,6 +1,7 @@
 """Rewriting a tower's graph for ONNX Runtime: fused operators, and products in int8."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -8,15 +9,19 @@ from onnx import NodeProto
 from onnx.helper import make_node
 
 from ratta._core.arrays import Array
+from ratta._encoders.graphs.modules import Moments
 from ratta._encoders.graphs.network import CONTRIB, Linear, Network
 
-_ATTENTION_ROLES = ("q_proj", "k_proj", "v_proj", "out_proj", "o_proj")  # A model has one of the last two.
+_BEFORE_ATTENTION = ("q_proj", "k_proj", "v_proj")
+_AFTER_ATTENTION = ("out_proj", "o_proj")  # A model has one of these.
 _BEFORE_GELU = "fc1"
 _AFTER_GELU = "fc2"
 _WEIGHT_STEPS = 127
 _BYTE_STEPS = 255
 _SMALLEST_RANGE = 1e-12
 _MIDDLE_BYTE = 128
+# A channel that the samples leave almost still may move on other images, so none counts for less.
+_LEAST_SHARE_OF_POWER = 0.01
 # GELU never goes below -0.17. So a fifth of the bytes serve for negative values, in a range of 0.68 or more.
 _GELU_ZERO_BYTE = 51
 _GELU_SMALLEST_RANGE = 0.68
@@ -28,8 +33,8 @@ def fused(network: Network) -> Network:
     makers = {}
     for _, linears in groupby(network.linears(), lambda linear: linear.layer):
         roles = {linear.role: linear for linear in linears}
-        attention = [roles[role] for role in _ATTENTION_ROLES if role in roles]
-        if len(attention) == len(_ATTENTION_ROLES) - 1:
+        attention = [roles[role] for role in _BEFORE_ATTENTION + _AFTER_ATTENTION if role in roles]
+        if len(attention) == len(_BEFORE_ATTENTION) + 1:
             sources = [linear.output for linear in attention[:-1]]
             mixed = attention[-1].input
             makers[mixed] = [
@@ -43,12 +48,13 @@ def fused(network: Network) -> Network:
     return network.rewritten(makers, {})
 
 
-def quantised(network: Network, mean_inputs: Mapping[str, Array]) -> Network:
+def quantised(network: Network, moments: Moments) -> Network:
     """Multiply in int8 within the layers. The embedding of patches and the head stay in fp32.
 
     Each token has its own scale, since a few tokens are far larger than the rest. Where a map's mean input
     is known, its bias makes up for what the rounding of its weights does to that input.
     """
+    network, means = balanced(network, moments)
     makers = {}
     weights: dict[str, Array] = {"one": np.ones((), np.float32), "flat": np.array([-1])}
     narrowed = set()
@@ -56,8 +62,7 @@ def quantised(network: Network, mean_inputs: Mapping[str, Array]) -> Network:
         wide = network.weights[linear.weight]
         steps, scales = int8_weights(wide)
         bias = network.weights[linear.bias]
-        if linear.module in mean_inputs:
-            mean = mean_inputs[linear.module]
+        if (mean := means.get(linear.module)) is not None:
             bias = bias + mean @ wide - mean @ steps * scales
         weights |= {linear.weight: steps, f"{linear.weight}/scales": scales, linear.bias: bias}
         makers[linear.output] = _product(linear)
@@ -67,6 +72,50 @@ def quantised(network: Network, mean_inputs: Mapping[str, Array]) -> Network:
             makers[linear.output][:0] = nodes
             weights |= constants
     return network.rewritten(makers, weights)
+
+
+def balanced(network: Network, moments: Moments) -> tuple[Network, dict[str, Array]]:
+    """Return the same function with inputs that round better, and the means that it could not take out.
+
+    Each channel is centred, and then scaled so that its spread matches that of the weights that read it, as
+    in SmoothQuant (Xiao et al., 2023). The step before takes both into its own weights, so they cost no time.
+    """
+    weights = dict(network.weights)
+    means = {module: mean for module, (mean, _) in moments.items()}
+    for readers, gain, shift in _foldable_inputs(network):
+        if readers[0].module not in moments:
+            continue
+        mean, variance = moments[readers[0].module]
+        power = sum(np.square(weights[reader.weight]).sum(1) for reader in readers)
+        spread = (_floored(variance) / _floored(power)) ** 0.25
+        weights[gain] = weights[gain] / spread
+        weights[shift] = (weights[shift] - mean) / spread
+        for reader in readers:
+            weights[reader.bias] = weights[reader.bias] + mean @ weights[reader.weight]
+            weights[reader.weight] = weights[reader.weight] * spread[:, None]
+            del means[reader.module]
+    return replace(network, weights=weights), means
+
+
+def _foldable_inputs(network: Network) -> Iterator[tuple[list[Linear], str, str]]:
+    """Yield the maps that share an input, and the weights and the bias that make that input."""
+    linears = network.linears()
+    values = {linear.layer: linear for linear in linears if linear.role == "v_proj"}
+    norms = {node.output[0]: node for node in network.nodes if node.op_type == "LayerNormalization"}
+    for tokens, group in groupby(linears, lambda linear: linear.input):
+        readers = list(group)
+        first = readers[0]
+        if tokens in norms:
+            uses = sum(tokens in node.input and node.op_type != "Shape" for node in network.nodes)
+            if uses == len(readers):
+                yield readers, norms[tokens].input[1], norms[tokens].input[2]
+        elif first.role in _AFTER_ATTENTION and first.layer in values:
+            # Attention takes means of the values, and so passes on any scale and shift of theirs.
+            yield readers, values[first.layer].weight, values[first.layer].bias
+
+
+def _floored(power: Array) -> Array:
+    return power + _LEAST_SHARE_OF_POWER * power.mean() + _SMALLEST_RANGE
 
 
 def int8_weights(weights: Array) -> tuple[Array, Array]:

@@ -19,7 +19,7 @@ from ratta._encoders.graphs.opening import open_tower
 from ratta._encoders.graphs.samples import sample_pixels
 from ratta._encoders.identity import ModelIdentity, Preprocessing, whole_digest
 from ratta._encoders.views.kinds import plain_view
-from ratta._inputs.images.rendering import Rendering
+from ratta._inputs.images.rendering import AUTOMATIC, Rendering
 
 if TYPE_CHECKING:
     from ratta._encoders.graphs.modules import TowerModule
@@ -38,12 +38,11 @@ _IMAGES_A_RUN = 2
 
 
 class FirstStage:
-    def __init__(self, rendering: Rendering, backend: str, in_torch: bool | None = None) -> None:
+    def __init__(self, rendering: Rendering, backend: str) -> None:
         """`backend` is the full model's `Encoder.backend`."""
-        self._folder = _locate()
-        self._backend = backend if in_torch is None else "torch" if in_torch else "auto"
-        self._preprocessing = Preprocessing(SIDE, None, Image.Resampling.BICUBIC, _MEAN, _STD, rendering)
-        self._key = whole_digest(self._folder / name for name in _FILES)
+        self._folder, self._key = locate_dinov2("--speed")
+        self._backend = backend
+        self._preprocessing = dinov2_preprocessing(SIDE, rendering)
         # An entry of the cache is one vector of any width, so the outputs are stored end to end.
         self.cache = EmbeddingCache(ModelIdentity(MODEL, None, self._key, 1, self._preprocessing), backend)
 
@@ -66,7 +65,17 @@ class FirstStage:
         return first_stage_module(self._folder, SIDE)
 
 
-def _locate() -> Path:
+def dinov2_preprocessing(side: int, rendering: Rendering = AUTOMATIC) -> Preprocessing:
+    return Preprocessing(side, None, Image.Resampling.BICUBIC, _MEAN, _STD, rendering)
+
+
+def locate_dinov2(flag: str) -> tuple[Path, str]:
+    """Return the model's folder and a hash of its files. `flag` is the option that needs it."""
+    folder = _folder(flag)
+    return folder, whole_digest(folder / name for name in _FILES)
+
+
+def _folder(flag: str) -> Path:
     if named := os.environ.get(FOLDER_VARIABLE):
         folder = Path(named).expanduser()
         if not all((folder / name).is_file() for name in _FILES):
@@ -79,12 +88,12 @@ def _locate() -> Path:
     cached = [huggingface_hub.try_to_load_from_cache(MODEL, name) for name in _FILES]
     if all(isinstance(path, str) for path in cached):
         return Path(str(cached[0])).parent
-    log.info("Downloading %s, the first stage of --speed. This happens once.", MODEL)
+    log.info("Downloading %s, which %s needs. This happens once.", MODEL, flag)
     try:
         config, _ = (huggingface_hub.hf_hub_download(MODEL, name) for name in _FILES)
     except Exception as error:  # The hub's client passes on the errors of its HTTP library.
         raise RattaError(
-            f"--speed needs {MODEL}, which cannot be downloaded ({first_line(error.__cause__ or error)}); "
+            f"{flag} needs {MODEL}, which cannot be downloaded ({first_line(error.__cause__ or error)}); "
             f"connect to the network once, or name its folder in {FOLDER_VARIABLE}"
         ) from error
     return Path(config).parent

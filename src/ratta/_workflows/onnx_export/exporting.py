@@ -12,14 +12,14 @@ from ratta._base.errors import UsageError
 from ratta._base.files import check_outputs, write_bytes
 from ratta._base.version import VERSION
 from ratta._classifier.choices import Choices
-from ratta._classifier.setup import Setup
 from ratta._encoders.devices.hardware import CPU
 from ratta._encoders.graphs.network import exported
 from ratta._encoders.identity import ModelIdentity, Preprocessing
 from ratta._encoders.models import hub
 from ratta._encoders.models.checkpoint import Checkpoint
 from ratta._encoders.models.transformers_models import Towers
-from ratta._workflows.onnx_export import heads, resizing
+from ratta._setup.setup import Setup
+from ratta._workflows.onnx_export import heads, outputs, resizing
 from ratta._workflows.onnx_export.graph import Graph, Traced
 
 _METHODS = ("ratta-plus", "text", "zero-shot")
@@ -46,19 +46,20 @@ def export_onnx(setup: Setup, method: str, choices: Choices, path: Path) -> None
     check_outputs([path], folder.iterdir())
 
     graph = Graph()
-    answers = heads.answers(_vectors(graph, folder, identity), setup, method)
-    graph.output("probabilities", answers.probabilities, [_BATCH, len(setup.classes)])
-    graph.output("label", answers.labels(choices.min_score), [_BATCH])
+    embeddings, features = _tower(graph, folder, identity)
+    answers = heads.answers(heads.unit(embeddings), setup, method, features)
+    facts = outputs.add_outputs(graph, answers, setup, method, choices.min_score)
 
     model = graph.model()
     model.producer_name = "ratta"
     model.producer_version = VERSION
     model.doc_string = _SUMMARY
-    helper.set_model_props(model, _metadata(setup, method, choices))
+    helper.set_model_props(model, _metadata(setup, method, choices, facts))
     write_bytes(path, model.SerializeToString())
 
 
-def _vectors(graph: Graph, folder: Path, identity: ModelIdentity) -> Traced:
+def _tower(graph: Graph, folder: Path, identity: ModelIdentity) -> list[Traced]:
+    """Add all from the input to the tower's end, and return its embeddings and features."""
     preprocessing = identity.preprocessing
     size = preprocessing.size
     images = graph.input("image", np.uint8, [_BATCH, "height", "width", _CHANNELS])
@@ -66,11 +67,10 @@ def _vectors(graph: Graph, folder: Path, identity: ModelIdentity) -> Traced:
     pixels = graph.named("pixels", pixels, [_BATCH, _CHANNELS, size, size])
     towers = Towers(Checkpoint(identity.name, folder, identity.revision), CPU)
     network = exported(towers.vision_module(), (_CHANNELS, size, size))
-    (embeddings,) = graph.include(network.giving(["embeddings"]), pixels)
-    return heads.unit(embeddings)
+    return graph.include(network.giving(["embeddings", "features"]), pixels)
 
 
-def _metadata(setup: Setup, method: str, choices: Choices) -> dict[str, str]:
+def _metadata(setup: Setup, method: str, choices: Choices, more: dict[str, object]) -> dict[str, str]:
     identity = setup.encoder.identity
     facts = {
         "classes": setup.classes.names,
@@ -84,7 +84,7 @@ def _metadata(setup: Setup, method: str, choices: Choices) -> dict[str, str]:
             "fingerprint": identity.fingerprint,
         },
     }
-    return {key: json.dumps(value) for key, value in facts.items()}
+    return {key: json.dumps(value) for key, value in (facts | more).items()}
 
 
 def _steps(preprocessing: Preprocessing) -> dict[str, object]:
