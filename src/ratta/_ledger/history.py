@@ -8,6 +8,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from ratta._inputs.classes.folder_names import NO_LABEL
+from ratta._inputs.labels.entries import SEPARATOR
 from ratta._ledger.changes import Change, class_changes, first_of_chain, read_undos, undone_changes
 from ratta._ledger.state import (
     CLEAR,
@@ -15,7 +16,6 @@ from ratta._ledger.state import (
     LABEL_ROWS,
     NONE_OF_THESE,
     OF_IMAGES,
-    SEPARATOR,
     SKIP,
     Label,
     ProjectClass,

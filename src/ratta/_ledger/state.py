@@ -14,6 +14,7 @@ from ratta._core.arrays import Array
 from ratta._inputs.classes.folder_names import NO_LABEL
 from ratta._inputs.classes.names import name_key
 from ratta._inputs.classes.reader import Classes
+from ratta._inputs.labels.entries import SEPARATOR
 from ratta._ledger.changes import LATEST, class_changes, first_of_chain, read_undos, stamp, undone_changes
 
 if TYPE_CHECKING:
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
 
 Label = int | tuple[int, ...]
 """A set of classes: the id of one class or group, `NONE_OF_THESE`, or two or more ids in rising order."""
-SEPARATOR = ";"
-"""Joins the names of a label's classes."""
 
 NONE_OF_THESE = 0
 """The label of no class. The ids of classes start at 1."""

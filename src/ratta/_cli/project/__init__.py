@@ -2,7 +2,6 @@
 
 import sys
 from dataclasses import asdict, fields
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -54,26 +53,11 @@ def new(
 
 app.command()(progress.goal)
 app.command("next")(progress.next_images)
+app.command()(exporting.label)
 app.command()(progress.release)
 app.command()(progress.status)
 app.command()(threshold.threshold)
 app.command()(exporting.export)
-
-
-@app.command()
-def label(
-    file: File,
-    labels: Annotated[
-        Path,
-        Argument(
-            metavar="LABELS",
-            help="A CSV or workbook of image and label, Label Studio's export, or class folders.",
-        ),
-    ],
-    who: Who = None,
-) -> None:
-    """Store labels: all of them, or none."""
-    _report(ratta.Project.open(file, who=who).label(labels))
 
 
 @app.command()
