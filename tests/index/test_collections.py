@@ -1,4 +1,3 @@
-import hashlib
 import os
 import pickle
 import tarfile
@@ -13,10 +12,11 @@ import webdataset
 from web import jpeg
 
 from ratta import Classifier, Index
+from ratta._inputs.images.pictures import Picture
 
 IMAGES = [jpeg(colour, seed) for seed in range(3) for colour in tiny.COLOURS]
 CAPTIONS = [f"a {colour} thing, number {seed}" for seed in range(3) for colour in tiny.COLOURS]
-EXPECTED = {hashlib.sha256(image).hexdigest(): text for image, text in zip(IMAGES, CAPTIONS, strict=True)}
+EXPECTED = {Picture(image).id: text for image, text in zip(IMAGES, CAPTIONS, strict=True)}
 
 
 def write_shard(path, side_car="txt"):

@@ -101,7 +101,7 @@ def test_commands(ratta, tmp_path, siglip, photos):
     run = ratta("index", "add", path, photos[0].parent, "--model", siglip)
     assert (run.code, run.out) == (1, "Added 5 images, 1 failed. The index holds 5.\n")
     assert "broken.jpg: not an image" in run.err
-    facts = {"images": 5, "model": str(siglip), "format_version": 1}
+    facts = {"images": 5, "model": str(siglip), "format_version": 2}
     assert json.loads(ratta("index", "info", path, "--json").out) == facts
     assert ratta("index", "search", path, "--image", photos[3], "--top-k", 1).out == f" 1.000  {photos[3]}\n"
     assert len(json.loads(ratta("index", "search", path, "a red thing", "--json").out)) == 5

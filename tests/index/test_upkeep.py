@@ -12,10 +12,10 @@ from ratta import Index, RattaError, UsageError
 from ratta._base.parts import Part, part_id, part_name
 from ratta._encoders.runtime import Runtime
 from ratta._index import store as store_module
-from ratta._index.adding import add_rows, commit
+from ratta._index.adding import commit_rows
 from ratta._index.local_place import LocalPlace
 from ratta._index.rows import Row
-from ratta._inputs.images.decoder import file_id
+from ratta._inputs.images.identities import sample_id
 
 THUMBNAIL_BYTES = 20_000
 
@@ -30,7 +30,7 @@ def empty(tmp_path, index):
 @pytest.fixture
 def own(empty, photos):
     """It holds `photos`, with no model loaded."""
-    add_rows(empty.store, [row(empty, 0)._replace(source=bytes(p), id=file_id(p)) for p in photos], None)
+    empty.add_rows(row(empty, 0)._replace(source=bytes(p), id=sample_id(str(p))) for p in photos)
     return empty
 
 
@@ -42,7 +42,7 @@ def row(opened, number, folder="old"):
 
 def fill(opened, start, stop, step, folder="old"):
     for first in range(start, stop, step):
-        commit(opened.store, [row(opened, number, folder) for number in range(first, first + step)])
+        commit_rows(opened.store, [row(opened, number, folder) for number in range(first, first + step)])
 
 
 def files_of(opened):
@@ -92,7 +92,7 @@ def test_a_reader_keeps_its_version_until_it_lets_go(empty, ratta):
     assert empty.store.version(table) == version != empty.version()
     assert ratio(empty) > 1.5
     del table
-    add_rows(empty.store, [], None)
+    empty.add_rows([])
     assert ratio(empty) < 1.1
 
 
@@ -121,17 +121,18 @@ def test_compacting_an_index_without_images(empty, ratta):
     assert ratta("index", "compact", empty.path).out == "The index took 0.0 MB, and takes 0.0 MB.\n"
 
 
-def test_remove_erases_thumbnails_even_under_a_reader(empty):
+def test_remove_erases_thumbnails_once_no_reader_needs_them(empty, caplog):
     fill(empty, 0, 80, 40)
     left_by_a_kill = empty.path / "images.lance/data/.tmpAb12Cd"
     left_by_a_kill.write_bytes(row(empty, 7).thumbnail)
     table = empty.store.latest()
     assert is_on_disk(empty, 7)
-    assert Index(empty).remove(row(empty, 7).id) == 1
+    assert empty.remove(row(empty, 7).id) == 1
+    assert (len(thumbnails_in(empty, table)), "still reads the removed images" in caplog.text) == (80, True)
+    del table
+    empty.add_rows([])
     assert (is_on_disk(empty, 7), is_on_disk(empty, 8), empty.store.count()) == (False, True, 79)
-    with pytest.raises(RattaError, match="rewritten while in use"):
-        thumbnails_in(empty, table)
-    assert Index(empty).remove("/gone") == 79
+    assert empty.remove("/gone") == 79
     assert not any(is_on_disk(empty, number) for number in (0, 8, 79))
 
 
@@ -144,29 +145,31 @@ def test_a_copy_is_named_and_can_be_removed_by_its_path(own, photos, tmp_path, r
     assert (run.err.count("is already there"), "2 more copies are there" in run.err) == (3, True)
     assert "there" not in ratta("index", "add", own.path, photos[0].parent).err
 
-    assert Index(own).remove(copies / photos[0].name) == 1
+    assert own.remove(copies / photos[0].name) == 1
     with pytest.raises(UsageError, match="nothing in the index matches"):
-        Index(own).remove(copies / photos[0].name)
+        own.remove(copies / photos[0].name)
     (copies / photos[1].name).unlink()
-    assert Index(own).remove(copies.parent) == 3
-    assert list(own.thumbnails(map(file_id, photos))) == [file_id(photos[1])]
+    assert own.remove(copies.parent) == 3
+    assert list(own.thumbnails(map(sample_id, map(str, photos)))) == [sample_id(str(photos[1]))]
 
 
 def test_the_parts_of_a_file_go_with_it(own, tmp_path):
     clip = tmp_path / "clip.mp4"
     clip.write_bytes(b"a clip")
     frames = [
-        row(own, 0)._replace(source=part_name(str(clip), part).encode(), id=part_id(file_id(clip), part))
+        row(own, 0)._replace(
+            source=part_name(str(clip), part).encode(), id=part_id(sample_id(str(clip)), part)
+        )
         for part in (Part(time=0), Part(time=1), Part(time=2))
     ]
     (tmp_path / "copies").mkdir()
     shutil.copy(clip, tmp_path / "copies")
-    add_rows(own.store, frames, None)
-    assert Index(own).remove(f"{clip}#t=1") == 1
-    assert Index(own).remove(tmp_path / "copies") == 2
-    add_rows(own.store, frames, None)
+    own.add_rows(frames)
+    assert own.remove(f"{clip}#t=1") == 1
+    assert own.remove(tmp_path / "copies") == 2
+    own.add_rows(frames)
     clip.unlink()
-    assert (Index(own).remove(clip), own.store.count()) == (3, 5)
+    assert (own.remove(clip), own.store.count()) == (3, 5)
 
 
 @pytest.mark.parametrize(
@@ -174,7 +177,8 @@ def test_the_parts_of_a_file_go_with_it(own, tmp_path):
     [("n\n", [], 5), ("", [], 5), ("y\n", [], 0), ("", ["--yes"], 0), (None, [], 0)],
 )
 def test_emptying_an_index_asks_at_a_terminal(own, photos, ratta, monkeypatch, typed, flags, left):
-    photos[0].parent.rename(photos[0].parent.with_name("moved"))
+    for photo in photos:
+        photo.rename(photo.with_suffix(".moved"))
     advice = ratta("index", "verify", own.path).out
     assert advice.index("index add") < advice.index("remove --missing")
     if typed is not None:

@@ -15,7 +15,7 @@ import torch
 from ratta._cli import main
 from ratta._encoders import encoder, loading
 from ratta._encoders.runtime import Runtime
-from ratta._index import adding, opened, store  # noqa: F401
+from ratta._index import adding, store
 
 index, folder, model = sys.argv[1:]
 torch.set_num_threads(1)

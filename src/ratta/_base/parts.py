@@ -30,6 +30,14 @@ class Region:
     width: int
     height: int
 
+    def as_stored(self, orientation: int, upright_size: tuple[int, int]) -> "Region":
+        """Return the same pixels' place in the file, before its EXIF orientation is applied."""
+        return _transposed(_mirrored(self, orientation, upright_size), orientation)
+
+    def as_upright(self, orientation: int, upright_size: tuple[int, int]) -> "Region":
+        """Undo `as_stored`."""
+        return _mirrored(_transposed(self, orientation), orientation, upright_size)
+
 
 @dataclass(frozen=True)
 class Part:
@@ -60,7 +68,7 @@ def part_name(path: str, part: Part) -> str:
 
 
 def split_name(name: str) -> tuple[str, Part]:
-    """The file and the part that a name stands for. A file that really has such a name is whole."""
+    """Return the file and the part that a name stands for. A file that really has such a name is whole."""
     path, mark, fragment = name.rpartition("#")
     terms = _FRAGMENT.fullmatch(fragment) if mark and fragment else None
     if terms is None or os.path.exists(name):
@@ -79,5 +87,15 @@ def part_id(file_id: str, part: Part) -> str:
 
 
 def group_of(sample_id: str) -> str:
-    """The same for a file and all its parts."""
+    """Return the start of an id, which is the same for a file and all its parts."""
     return sample_id[:GROUP_DIGITS]
+
+
+def _transposed(region: Region, orientation: int) -> Region:
+    return Region(region.y, region.x, region.height, region.width) if orientation in (5, 6, 7, 8) else region
+
+
+def _mirrored(region: Region, orientation: int, size: tuple[int, int]) -> Region:
+    x = size[0] - region.x - region.width if orientation in (2, 3, 6, 7) else region.x
+    y = size[1] - region.y - region.height if orientation in (3, 4, 7, 8) else region.y
+    return Region(x, y, region.width, region.height)

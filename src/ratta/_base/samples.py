@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from ratta._base.parts import group_of
 from ratta._base.prediction import Match
 
-_HASH = re.compile("[0-9a-f]{64}")
+ID = re.compile("[0-9a-f]{64}")
+"""The form of every id in an index."""
 
 
 @dataclass(frozen=True, slots=True)
 class Sample:
     id: str
-    """The hash of its bytes."""
+    """The digest of its picture or, in an index of format 1, the checksum that its file had then."""
     source: str
     caption: str | None = None
     imported: bool = False
@@ -24,11 +25,11 @@ class Sample:
 
 
 def group_key(sample_id: str) -> str:
-    """The same for a file and all its parts. An id that is no hash, such as a row's number, stands alone."""
-    return group_of(sample_id) if _HASH.fullmatch(sample_id) else sample_id
+    """Return what a file and all its parts share. An id that is no hash, such as a number, stands alone."""
+    return group_of(sample_id) if ID.fullmatch(sample_id) else sample_id
 
 
 def group_numbers(sample_ids: Iterable[str]) -> list[int]:
-    """From 0, in the order in which the groups first appear."""
+    """Number the groups from 0, in the order in which they first appear."""
     numbers: dict[str, int] = {}
     return [numbers.setdefault(key, len(numbers)) for key in map(group_key, sample_ids)]

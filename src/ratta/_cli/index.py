@@ -14,7 +14,6 @@ from ratta._base.work import counted, log
 from ratta._cli import calls, index_upkeep, options
 from ratta._cli.terminal import new_app
 from ratta._encoders.runtime import Runtime
-from ratta._inputs.settings import Settings
 
 if TYPE_CHECKING:
     from ratta._index.adding import AddResult
@@ -30,11 +29,16 @@ def add(
         list[str], Argument(metavar="SOURCE...", help="Images, tar shards, parquet files, folders and URLs.")
     ],
     ray: options.Ray = None,
+    keep_deleted: Annotated[
+        bool, Option("--keep-deleted", help="Keep the images whose files were deleted from the folders.")
+    ] = False,
     every: options.Every = None,
     pages: options.Pages = False,
     tiles: options.Tiles = None,
     boxes: options.Boxes = None,
     min_box_score: options.MinBoxScore = None,
+    box_categories: options.BoxCategories = None,
+    point_size: options.PointSize = None,
     raw: options.Raw = False,
     bands: options.Bands = None,
     value_range: options.Range = None,
@@ -42,19 +46,13 @@ def add(
     device: options.Device = "auto",
     backend: options.Backend = "auto",
 ) -> None:
-    """Add images, creating the index on first use. Run it again to resume."""
-    from ratta._index.cluster import connected
-    from ratta._index.index import Index
-    from ratta._index.sources import Sources
+    """Add images, creating the index on first use. Run it again to resume, or to follow changes."""
+    from ratta._index.sources import check_sources
 
-    runtime = calls.runtime(context)
-    found = Sources(sources, [index], calls.splitting(context))
-    if not len(found):
-        log.warning("Found no images in %s.", ", ".join(sources))
-    with connected(ray) as cluster:
-        opened = Index(index, runtime, model, create=True)
-        result = opened.add_sources(found, cluster)
-    _conclude(result, opened.store.count())
+    splitting = calls.splitting(context)
+    check_sources(sources)  # Before a model is fetched.
+    opened = ratta.Index(index, calls.runtime(context), model, create=True)
+    _conclude(opened.add(sources, ray=ray, keep_deleted=keep_deleted, **asdict(splitting)), len(opened))
 
 
 @app.command("import")
@@ -67,22 +65,23 @@ def import_vectors(
 ) -> None:
     """Add embeddings that another tool computed, creating the index on first use."""
     from ratta._encoders.loading import load_encoder
-    from ratta._index.adding import add_rows
-    from ratta._index.importing import read_parts
-    from ratta._index.index import Index
+    from ratta._index.importing import check_model, read_vector_files
 
-    parts = [part for source in sources for part in read_parts(source)]
-    identity = load_encoder(model, Runtime()).identity
-    for part in parts:
-        part.check(identity)
-    store = Index(index, Runtime(), model, create=True).store
-    rows = (row for part in parts for row in part.rows())
-    total = sum(len(part.vectors) for part in parts)
-    _conclude(add_rows(store, rows, total), store.count())
+    files = [file for source in sources for file in read_vector_files(source)]
+    check_model(files, load_encoder(model, Runtime()))  # Before an index is made for the wrong model.
+    opened = ratta.Index.open(index, create=True, model=model)
+    rows = (row for file in files for row in file.rows())
+    _conclude(opened.add_rows(rows, sum(len(file.vectors) for file in files)), len(opened))
 
 
 def _conclude(result: "AddResult", size: int) -> None:
-    others = {"already there": result.known, "moved": result.moved, "failed": len(result.failed)}
+    others = {
+        "already there": result.known,
+        "moved": result.moved,
+        "edited": result.edited,
+        "deleted": result.deleted,
+        "failed": len(result.failed),
+    }
     details = "".join(f", {count:,} {what}" for what, count in others.items() if count)
     print(f"Added {counted(result.added, 'image')}{details}. The index holds {size:,}.")
     raise typer.Exit(1 if result.failed else 0)
@@ -145,12 +144,12 @@ def coverage(
 ) -> None:
     """Show about how many images the index has of each class, weakest first."""
     from ratta._classifier.coverage import coverage
-    from ratta._classifier.setup import NamedSetup
+    from ratta._setup.setup import NamedSetup
 
-    task = NamedSetup(calls.named(context)).task(Settings())
-    found = coverage(task)
-    for note in task.notes:
-        log.info("%s", note)
+    setup = NamedSetup(calls.named(context))
+    texts = setup.texts()
+    found = coverage(setup, texts)
+    setup.report(texts.notes)
     rows = [
         ["class", "images", "verdict"],
         *([one.label, f"{one.support:.1f}", one.verdict] for one in found),

@@ -12,7 +12,6 @@ from ratta._base.limits import MEGA
 from ratta._base.text import printable
 from ratta._base.work import counted
 from ratta._cli import options
-from ratta._encoders.runtime import Runtime
 
 _IF_MOVED = "If the files were moved, `ratta index add` with their new folder finds them again."
 
@@ -23,12 +22,12 @@ def remove(
         list[str] | None,
         Argument(metavar="[TARGET]...", help="Files, folders, copies of them, or ids. They need not exist."),
     ] = None,
-    missing: Annotated[bool, Option("--missing", help="Drop images whose file is gone or changed.")] = False,
+    missing: Annotated[
+        bool, Option("--missing", help="Drop images whose file was deleted or edited.")
+    ] = False,
     yes: Annotated[bool, Option("--yes", help="Do not ask before dropping most of the index.")] = False,
 ) -> None:
     """Erase images from the index. Your files are not touched."""
-    from ratta._index import removing
-    from ratta._index.index import Index
 
     def ask_if_most(doomed: int, held: int) -> None:
         if doomed <= held / 2:
@@ -40,14 +39,14 @@ def remove(
 
     if not targets and not missing:
         raise UsageError("name the files, folders or ids to remove, or pass --missing")
-    opened = Index(index, Runtime())
+    opened = ratta.Index.open(index)
     asks = not yes and _is_at_a_terminal()
-    removed = removing.remove(opened.store, targets or (), missing, ask_if_most if asks else None)
-    print(f"Removed {counted(removed, 'image')}. The index holds {opened.store.count():,}.")
+    removed = opened.remove(targets or (), missing=missing, approve=ask_if_most if asks else None)
+    print(f"Removed {counted(removed, 'image')}. The index holds {len(opened):,}.")
 
 
 def _is_at_a_terminal() -> bool:
-    """Where a question would be both seen and answered."""
+    """Tell whether a question would be both seen and answered."""
     return all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
 
 

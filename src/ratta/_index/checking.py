@@ -9,9 +9,10 @@ import numpy as np
 from PIL import Image
 
 from ratta._base.errors import RattaError
+from ratta._base.samples import ID
 from ratta._base.work import counted, progress
 from ratta._index.origins import is_gone
-from ratta._index.store import ID, Store
+from ratta._index.tables import Tables
 
 _LENGTH_TOLERANCE = 0.01  # Vectors are stored in float16.
 
@@ -27,11 +28,12 @@ class VerifyResult:
     """Images whose file is gone. That is no fault: the index has their vectors and thumbnails."""
 
 
-def verify(store: Store) -> VerifyResult:
+def verify(tables: Tables) -> VerifyResult:
+    store = tables.images
     faults: Counter[str] = Counter()
     seen: set[str] = set()
     images = 0
-    missing = 0
+    missing: set[str] = set()
     unreadable: tuple[str, ...] = ()
     try:
         with progress("Verifying", store.count()) as bar:
@@ -43,14 +45,19 @@ def verify(store: Store) -> VerifyResult:
                     faults["a malformed id"] += not ID.fullmatch(row["id"] or "")
                     faults["a repeated id"] += row["id"] in seen
                     faults["a damaged thumbnail"] += not _opens(row["thumbnail"])
-                    missing += bool(row["thumbnail"]) and is_gone(os.fsdecode(row["source"]))
+                    if row["thumbnail"] and is_gone(os.fsdecode(row["source"])):
+                        missing.add(row["id"])
                     seen.add(row["id"])
                 images += len(block)
                 bar.update(len(block))
+        for record in tables.files.starting_with(""):
+            if record.image in missing and not is_gone(record.source):
+                missing.remove(record.image)
+        tables.aliases.every()
     except RattaError as error:
         unreadable = (str(error),)
     problems = tuple(f"{counted(count, 'row')} with {fault}" for fault, count in faults.items() if count)
-    return VerifyResult(images, problems + unreadable, missing)
+    return VerifyResult(images, problems + unreadable, len(missing))
 
 
 def _opens(thumbnail: bytes | None) -> bool:

@@ -5,11 +5,10 @@ import logging
 import os
 import socket
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pyarrow as pa
 
 from ratta._base.errors import RattaError, UsageError, first_line
@@ -17,8 +16,8 @@ from ratta._base.extras import require
 from ratta._base.work import batched, counted, log
 from ratta._encoders.identity import ModelIdentity
 from ratta._encoders.runtime import Runtime
+from ratta._index.identifying import IdSet
 from ratta._index.rows import Embedder, Row
-from ratta._index.store import Store
 
 if TYPE_CHECKING:
     from ratta._encoders.encoder import Encoder
@@ -30,12 +29,9 @@ _JOBS_AT_ONCE = 4096
 _JOBS_AHEAD = 2  # For each worker, so that none waits for the driver.
 _SHARE_OF_ONE_CORE = 0.5
 _CONNECT_SECONDS = 10
-_KEY_BYTES = 12
-_DASHBOARD_STARTER = "ray._private.node.Node.start_api_server"
-_SCHEMA = pa.schema(
-    (name, pa.string() if name in ("id", "caption", "fault", "notes") else pa.binary())
-    for name in Row._fields
-)
+_TYPES = {"source": pa.binary(), "vector": pa.binary(), "thumbnail": pa.binary()}
+_TYPES |= {"taken": pa.timestamp("ms"), "orientation": pa.int8()}
+_SCHEMA = pa.schema((name, _TYPES.get(name, pa.string())) for name in Row._fields)
 
 
 class Cluster:
@@ -51,7 +47,12 @@ class Cluster:
         self.size = self._gpus or len(self._cores)
 
     def run(
-        self, work: Work, jobs: Iterable[list[Any]], store: Store, model: ModelIdentity, runtime: Runtime
+        self,
+        work: Work,
+        jobs: Iterable[list[Any]],
+        held: Callable[[], IdSet],
+        model: ModelIdentity,
+        runtime: Runtime,
     ) -> Iterator[Row]:
         ray = self._ray
         on_gpus = bool(self._gpus) and runtime.device != "cpu"
@@ -59,12 +60,11 @@ class Cluster:
         cores = int(min(self._cores)) - 1 or _SHARE_OF_ONE_CORE
         share = {"num_gpus": 1, "num_cpus": 0} if on_gpus else {"num_cpus": cores}
         for some in batched(jobs, _JOBS_AT_ONCE):
-            held = _sorted_keys(store)
             size = min(len(some), self._gpus if on_gpus else len(self._cores))
             rows = ray.data.from_items([json.dumps(job) for job in some], override_num_blocks=len(some))
             rows = rows.map_batches(
                 _Worker,
-                fn_constructor_args=(work, [ray.put(held)], model, runtime),
+                fn_constructor_args=(work, [ray.put(held())], model, runtime),
                 batch_size=1,
                 batch_format="pyarrow",
                 compute=ray.data.ActorPoolStrategy(size=size, max_tasks_in_flight_per_actor=_JOBS_AHEAD),
@@ -80,7 +80,7 @@ class Cluster:
 
 @contextmanager
 def connected(address: str | None) -> Iterator[Cluster | None]:
-    """With an empty address, the cluster that runs on this machine, or else a new one."""
+    """Join a cluster. An empty address stands for the one on this machine, or else a new one."""
     if address is None:
         yield None
         return
@@ -114,20 +114,30 @@ def connected(address: str | None) -> Iterator[Cluster | None]:
         ray.shutdown()
 
 
-def without_dashboard() -> AbstractContextManager[Any]:
-    """Ray has no setting for this. With the dashboard and usage statistics off, it still starts their
-    process, which asks the metadata services of three clouds where it is running."""
-    from pkgutil import resolve_name
-    from unittest.mock import patch
+@contextmanager
+def without_dashboard() -> Iterator[None]:
+    """Keep Ray from starting its dashboard's process, which asks three clouds' metadata services where it is.
 
-    try:
-        resolve_name(_DASHBOARD_STARTER)
-    except (ImportError, AttributeError):
+    Ray has no setting for this: it starts that process even with the dashboard and usage statistics off.
+    """
+    from ray._private import node
+
+    usual = node.Node
+    if not hasattr(usual, "start_api_server"):
         raise RattaError(
             "this release of Ray cannot be started without its dashboard, which contacts cloud services; "
             'run pip install "ratta[ray]" for one that can'
-        ) from None
-    return patch(_DASHBOARD_STARTER)
+        )
+
+    class NodeWithoutDashboard(node.Node):
+        def start_api_server(self, **_: Any) -> None:
+            pass
+
+    node.Node = NodeWithoutDashboard  # type: ignore[misc]
+    try:
+        yield
+    finally:
+        node.Node = usual  # type: ignore[misc]
 
 
 class _Worker:
@@ -135,13 +145,13 @@ class _Worker:
         import ray
 
         self._work = work
-        self._keys = ray.get(held[0])
+        self._held = ray.get(held[0])
         self._model = model
         self._runtime = runtime
 
     def __call__(self, batch: pa.Table) -> pa.Table:
         entries = [entry for job in batch["item"].to_pylist() for entry in json.loads(job)]
-        rows = self._work(entries, Embedder(lambda: self._encoder, self._held))
+        rows = self._work(entries, Embedder(lambda: self._encoder, lambda _: self._held))
         return pa.Table.from_pylist([row._asdict() for row in rows], _SCHEMA)
 
     @cached_property
@@ -150,26 +160,9 @@ class _Worker:
 
         return load_recorded(self._model, self._runtime, "the index")
 
-    def _held(self, ids: list[str]) -> set[str]:
-        keys = _keys(ids)
-        left = self._keys.searchsorted(keys, "left")
-        right = self._keys.searchsorted(keys, "right")
-        return {key for key, found in zip(ids, right > left, strict=True) if found}
-
-
-def _keys(ids: list[str]) -> np.ndarray:
-    """96 bits of each id tell images apart, in 120 MB for ten million. The parts of a file begin alike."""
-    digits = "".join(key[-2 * _KEY_BYTES :] for key in ids)
-    return np.frombuffer(bytes.fromhex(digits), f"S{_KEY_BYTES}")
-
-
-def _sorted_keys(store: Store) -> np.ndarray:
-    blocks = [_keys(block["id"].to_pylist()) for block in store.scan(["id"])]
-    return np.sort(np.concatenate([_keys([]), *blocks]))
-
 
 def _check_reachable(address: str) -> None:
-    """Ray itself would go on trying for minutes."""
+    """Fail quickly, where Ray itself would go on trying for minutes."""
     if address in ("", "auto", "local"):
         return
     host, _, port = address.rpartition(":")

@@ -6,37 +6,66 @@ import os
 import pickle
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import islice, repeat
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ratta._base.errors import UsageError, first_line
-from ratta._encoders.identity import ModelIdentity
+from ratta._base.errors import ImageError, UsageError, first_line
+from ratta._base.work import counted, log
 from ratta._index.rows import Row
 from ratta._index.sources import captions
 from ratta._inputs.files import image_parquet
 from ratta._inputs.files.folders import PathInput, existing
+from ratta._inputs.images.pictures import Picture
 
+if TYPE_CHECKING:
+    from ratta._encoders.encoder import Encoder
+
+_IMAGES_COMPARED = 5
+_ROWS_TRIED = 1000
+_LEAST_COSINE = 0.9
+"""Another tool's resizing and precision cost a few hundredths. Another model's vectors are unrelated."""
 _PLAIN_KINDS = "biufSU"  # NumPy's codes for truth values, numbers and text.
 
 
 @dataclass(frozen=True)
-class Part:
+class VectorFile:
     path: Path
     vectors: np.ndarray
     """[images, dim]."""
     metadata: Path | None = None
 
-    def check(self, model: ModelIdentity) -> None:
+    def check(self, encoder: "Encoder") -> bool:
+        """Refuse another model's vectors. Return whether some images were at hand to compare them with."""
+        model = encoder.identity
         if (dimension := self.vectors.shape[1]) != model.dimension:
             raise UsageError(
                 f"{self.path} has vectors of dimension {dimension}, and {model.name} gives {model.dimension}"
             )
+        cosines = list(islice(self._cosines(encoder), _IMAGES_COMPARED))
+        if cosines and (cosine := np.median(cosines)) < _LEAST_COSINE:
+            raise UsageError(
+                f"{self.path} was not made with {model.name}: that model gives other vectors for "
+                f"{counted(len(cosines), 'image')} that it lists (a cosine of {cosine:.2f})"
+            )
+        return bool(cosines)
+
+    def _cosines(self, encoder: "Encoder") -> Iterator[float]:
+        """Compare the stored vectors with the model's own, for the images that are files on this machine."""
+        folders = ("", self.path.parent.parent, self.path.parent.parent.parent)
+        for stored, record in islice(zip(self.vectors, self._records(), strict=False), _ROWS_TRIED):
+            names = filter(None, (record.get("image_path"), record.get("url")))
+            paths = (os.path.join(folder, str(name)) for name in names for folder in folders)
+            length = np.linalg.norm(stored.astype(np.float32))
+            if 0 < length < np.inf and (path := next(filter(os.path.isfile, paths), None)):
+                with suppress(ImageError):
+                    yield float(encoder.embed_images([Picture(path).image])[0, 0] @ stored / length)
 
     def rows(self) -> Iterator[Row]:
         for number, (stored, record) in enumerate(zip(self.vectors, self._records(), strict=False)):
@@ -59,7 +88,13 @@ class Part:
         return image_parquet.rows(file, wanted) if wanted else repeat({})
 
 
-def read_parts(source: PathInput) -> list[Part]:
+def check_model(files: list[VectorFile], encoder: "Encoder") -> None:
+    compared = [file.check(encoder) for file in files]
+    if not any(compared):
+        log.warning("None of the images is on this machine, so only the width of the vectors was checked.")
+
+
+def read_vector_files(source: PathInput) -> list[VectorFile]:
     path = Path(existing(source)).absolute()
     if path.is_file():
         return [_embeddings(path) if path.suffix == ".npy" else _database(path)]
@@ -69,14 +104,14 @@ def read_parts(source: PathInput) -> list[Part]:
     return [_embeddings(file) for file in sorted(files, key=lambda file: (len(file.name), file.name))]
 
 
-def _embeddings(path: Path) -> Part:
+def _embeddings(path: Path) -> VectorFile:
     metadata = path.parent.parent / "metadata" / re.sub(r"^img_emb", "metadata", f"{path.stem}.parquet")
     try:
         vectors = _checked(np.load(path, mmap_mode="r", allow_pickle=False), path)
     except (OSError, ValueError, EOFError) as error:
         raise UsageError(f"{path} cannot be read ({first_line(error)})") from None
     if not metadata.parent.is_dir():
-        return Part(path, vectors)
+        return VectorFile(path, vectors)
     try:
         count = pq.read_metadata(metadata).num_rows
     except (OSError, pa.ArrowException) as error:
@@ -85,16 +120,16 @@ def _embeddings(path: Path) -> Part:
         raise UsageError(
             f"{path} has {len(vectors):,} vectors and {metadata} has {count:,} rows; they must match"
         )
-    return Part(path, vectors, metadata)
+    return VectorFile(path, vectors, metadata)
 
 
-def _database(path: Path) -> Part:
+def _database(path: Path) -> VectorFile:
     try:
         with path.open("rb") as file:
             content = _ArraysOnly(file).load()
     except Exception as error:  # A damaged pickle raises nearly every type.
         raise UsageError(f"{path} is not a database of RA-TTA ({first_line(error)})") from None
-    return Part(path, _checked(content.get("embedding") if isinstance(content, dict) else None, path))
+    return VectorFile(path, _checked(content.get("embedding") if isinstance(content, dict) else None, path))
 
 
 def _checked(vectors: object, path: Path) -> np.ndarray:

@@ -1,8 +1,10 @@
 """The public `Index`: a store, and the model that fills it."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any
@@ -11,24 +13,32 @@ from ratta._base.errors import RattaError, UsageError, first_line
 from ratta._base.extras import require
 from ratta._base.prediction import Match
 from ratta._base.text import check_length
-from ratta._base.work import log
-from ratta._encoders.identity import DEFAULT_MODEL
+from ratta._base.work import log, progress
+from ratta._encoders.identity import DEFAULT_MODEL, ModelIdentity
 from ratta._encoders.runtime import Runtime
-from ratta._index import manifest
-from ratta._index.adding import AddResult, add_rows
+from ratta._index import format_1
+from ratta._index.adding import AddResult, commit_all
 from ratta._index.checking import VerifyResult, verify
-from ratta._index.cluster import Cluster, Work
+from ratta._index.cluster import Cluster, Work, connected
 from ratta._index.columns import SAMPLE_COLUMNS, samples_of
-from ratta._index.compacting import CompactResult, compact
+from ratta._index.compacting import CompactResult, compact, tidy
+from ratta._index.folders import Folders, is_within
+from ratta._index.identifying import Finder, version_of_tables
 from ratta._index.local_place import LocalPlace
+from ratta._index.manifest import FILE_NAME, FORMAT_VERSION, Manifest, read_manifest, write_manifest
+from ratta._index.moves import Move, rebased
+from ratta._index.origins import is_gone
 from ratta._index.place import LOCK_FILE, Place
 from ratta._index.removing import remove
 from ratta._index.rows import Embedder, Row, with_notes_told
-from ratta._index.sources import Sources, embed_sources
-from ratta._index.store import Store, image_schema
+from ratta._index.sources import Sources, embed_sources, jobs_of
+from ratta._index.store import Store
+from ratta._index.syncing import Sync
+from ratta._index.tables import Tables, held_ids
 from ratta._inputs.files.folders import PathInput, is_hidden
-from ratta._inputs.files.splitting import Splitting
+from ratta._inputs.files.splitting import WHOLE_FILES, Splitting
 from ratta._inputs.files.urls import is_url
+from ratta._inputs.images.archive_range import with_archive_range
 from ratta._inputs.images.decoder import ImageInput
 from ratta._inputs.images.pictures import Picture
 from ratta._inputs.images.rendering import read_rendering
@@ -36,6 +46,7 @@ from ratta._inputs.images.rendering import read_rendering
 if TYPE_CHECKING:
     from ratta._encoders.encoder import Encoder
 
+_FILES_TRIED = 200
 _LOADING = Lock()
 """Threads that want a model at once load it once. An index holds no lock itself, so it can be pickled."""
 
@@ -49,13 +60,16 @@ class Index:
         """`model` is that of a new index. For an existing one, it says where the model's folder has moved."""
         place = _place(os.fspath(path))
         created = _create(place, model or DEFAULT_MODEL, runtime) if create else None
-        found = manifest.open_manifest(place)
         self.path = place.path
         self.runtime = runtime
-        self.format_version = found.format_version
-        self.identity = found.model
         self.model_place = model
-        self.store = Store(place, "images", image_schema(found.model.dimension))
+        self._place = place
+        self._manifest = read_manifest(place)
+        self._known_moves: list[Move] | None = None
+        self._guessed: Folders | None = None
+        self._finder: Finder | None = None
+        self.tables = Tables(place, self.identity.dimension, self._moves)
+        self.store = self.tables.images
         self._title = f"the index {self.path}"
         self.identity.check_choices(runtime, self._title)
         self._encoder = created
@@ -86,6 +100,14 @@ class Index:
         return cls(path, runtime, model, create)
 
     @property
+    def identity(self) -> ModelIdentity:
+        return self._manifest.model
+
+    @property
+    def format_version(self) -> int:
+        return self._manifest.format_version
+
+    @property
     def model(self) -> str:
         return self.identity.name
 
@@ -107,21 +129,38 @@ class Index:
         tiles: int | None = None,
         boxes: PathInput | None = None,
         min_box_score: float | None = None,
+        box_categories: str | Sequence[str] | None = None,
+        point_size: int | None = None,
         raw: bool = False,
+        keep_deleted: bool = False,
+        ray: str | None = None,
     ) -> AddResult:
         """Add images, tar shards and parquet files, from folders or URLs. Repeat a call to resume it.
 
-        The keywords are the flags of `ratta index add`.
+        The index follows each folder: an edited picture replaces its old one, and a deleted one leaves. The
+        keywords are the flags of `ratta index add`. `ray` is a cluster's HOST:PORT, or "" for this machine.
         """
         splitting = Splitting(
-            every=every, pages=pages, tiles=tiles, boxes=boxes, min_box_score=min_box_score, raw=raw
+            every=every,
+            pages=pages,
+            tiles=tiles,
+            boxes=boxes,
+            min_box_score=min_box_score,
+            box_categories=box_categories,
+            point_size=point_size,
+            raw=raw,
         )
-        return self.add_sources(Sources(_listed(sources), [self.path], splitting))
+        named = _listed(sources)
+        found = self.sources(named, splitting)
+        if not len(found):
+            log.warning("Found no images in %s.", ", ".join(map(os.fspath, named)))
+        with connected(ray) as cluster:
+            return self.add_sources(found, cluster, keep_deleted=keep_deleted)
 
     def search(
         self, text: str | None = None, *, image: ImageInput | None = None, count: int = 10
     ) -> list[Match]:
-        """The images nearest to a text or to an image, best first, by exact search."""
+        """Return the images nearest to a text or to an image, best first, by exact search."""
         check_length(text or "", "the query")
         if (text is None) == (image is None) or (text is not None and not text.strip()):
             raise UsageError("search for either a text or an image")
@@ -139,68 +178,241 @@ class Index:
             return []
         with store.explaining("read"):
             search = table.search(query).distance_type("cosine").select([*SAMPLE_COLUMNS, "_distance"])
-            rows = search.limit(min(count, max(1, table.count_rows()))).to_arrow()
+            rows = store.as_now(search.limit(min(count, max(1, table.count_rows()))).to_arrow())
         distances = rows["_distance"].to_pylist()
         return [sample.match(1 - gap) for sample, gap in zip(samples_of(rows), distances, strict=True)]
 
-    def remove(self, targets: PathInput | Iterable[PathInput] = (), *, missing: bool = False) -> int:
+    def remove(
+        self,
+        targets: PathInput | Iterable[PathInput] = (),
+        *,
+        missing: bool = False,
+        approve: Callable[[int, int], None] | None = None,
+    ) -> int:
         """Drop images by id, file or folder, and return how many. No file of the user's is touched.
 
-        With `missing`, also drop every image whose file is gone or has since changed.
+        With `missing`, also drop every image whose file was deleted or edited, unless its drive is away.
+        `approve` is told how many are about to go, and of how many. If it raises, none does.
         """
-        return remove(self.store, [os.fspath(target) for target in _listed(targets)], missing)
+        names = [os.fspath(target) for target in _listed(targets)]
+        with self.writing():
+            return remove(self.tables, self._manifest, names, missing, approve)
 
     def verify(self) -> VerifyResult:
         """Read every row, and report what is damaged."""
-        return verify(self.store)
+        return verify(self.tables)
 
     def compact(self) -> CompactResult:
         """Free the space of old versions."""
-        return compact(self.store)
+        with self._place.sole_writer():
+            return compact(self.tables)
 
     def encoder(self) -> "Encoder":
         with _LOADING:
-            if self._encoder is None:
-                self._encoder = self._load()
+            if self._encoder is None or self._encoder.identity.preprocessing != self.identity.preprocessing:
+                self._encoder = self._load(self.model_place if self._encoder else None)
             return self._encoder
 
-    def add_sources(self, sources: Sources, cluster: Cluster | None = None) -> AddResult:
-        rows = self.embed(embed_sources, sources.jobs() if cluster else [sources], cluster)
-        result = add_rows(self.store, rows, sources.images)
-        result.failed |= sources.files.unreadable_folders
+    def identify(self, name: PathInput) -> str | None:
+        """Return the id of the image that a file, or a part of one, shows now. None if it is not held."""
+        return self._current_finder().identify(os.fspath(name))
+
+    def resolve(self, ids: Collection[str]) -> dict[str, str]:
+        """Return the present id for each id that an image of the index has, or once had."""
+        return self.tables.resolve(ids)
+
+    def copies(self) -> dict[str, list[str]]:
+        """Return every path of the images that have several, by id. The image's `source` comes first."""
+        paths = self.tables.files.paths_of_copies()
+        sources = {key: os.fsdecode(source) for key, source in self.store.find(list(paths), "source").items()}
+        return {key: [first, *sorted(paths[key] - {first})] for key, first in sources.items()}
+
+    def places_of(self, source: str) -> Iterator[str]:
+        """Give where a file may be now that was once at `source`, if its folder has been moved since."""
+        steps = Path(source).parts
+        yield source
+        # The hidden index of a reviewed folder says which folder that is now.
+        if Path(self.path).name.startswith(".") and self._place.home:
+            inside = (
+                os.path.join(os.path.dirname(self._place.home), *steps[at:]) for at in range(1, len(steps))
+            )
+            yield from islice(filter(lambda name: not is_gone(name), inside), 1)
+
+    def sources(self, paths: Iterable[PathInput], splitting: Splitting = WHOLE_FILES) -> Sources:
+        """Find what there is to add. A folder is split as it was before, but for what `splitting` asks."""
+        return Sources(
+            paths, [self.path], splitting, self._remembered(), self.identity.preprocessing.rendering
+        )
+
+    def splitting_of(self, folder: PathInput) -> Splitting:
+        """Return how a folder was split when it was added."""
+        flags = self._remembered().flags_of(os.path.abspath(folder))
+        return Splitting(**flags) if flags.get("boxes") != "" else WHOLE_FILES
+
+    def add_sources(
+        self,
+        sources: Sources,
+        cluster: Cluster | None = None,
+        *,
+        watch: Callable[[Row], bool] | None = None,
+        keep_deleted: bool = False,
+    ) -> AddResult:
+        """Bring the index in step with `sources`. `watch` sees each image's row, and may stop the run."""
+        result = AddResult()
+        is_stopped = False
+
+        def goes_on(row: Row) -> bool:
+            nonlocal is_stopped
+            bar.update()
+            is_stopped = is_stopped or (watch is not None and watch(row) is False)
+            return not is_stopped
+
+        def skip(file: str, images: int) -> bool:
+            result.known += images
+            return all(goes_on(Row(os.fsencode(file))) for _ in range(images))
+
+        def watched(rows: Iterable[Row]) -> Iterator[Row]:
+            for row in rows:
+                yield row
+                if not goes_on(row):
+                    return
+
+        with self.writing(sources.folders), progress("Indexing", sources.images) as bar:
+            self._save(sources.remembered_in(self._manifest.folders))
+            sync = Sync(self.tables, sources, self.identity.preprocessing)
+            self._share_ranges(sync.unknown_files())
+            entries = sync.entries(skip)
+            rows = self.embed(embed_sources, jobs_of(entries) if cluster else [entries], cluster)
+            commit_all(self.store, watched(rows), result, sync.record)
+            self._save(self._manifest.folders.with_drives(sync.drives()))
+            if not is_stopped:
+                sync.finish(result, self._manifest.folders, keep_deleted)
+            tidy(self.tables)
+        for group in sources.groups:
+            result.failed |= group.files.unreadable_folders
+        return result
+
+    def add_rows(self, rows: Iterable[Row], total: int | None = None) -> AddResult:
+        """Add rows that come from no file of this machine."""
+
+        def counted_rows() -> Iterator[Row]:
+            for row in rows:
+                yield row
+                bar.update()
+
+        result = AddResult()
+        with self.writing(), progress("Indexing", total) as bar:
+            commit_all(self.store, counted_rows(), result)
+            tidy(self.tables)
         return result
 
     def embed(self, work: Work, jobs: Iterable[Any], cluster: Cluster | None) -> Iterator[Row]:
         if cluster:
-            return with_notes_told(cluster.run(work, jobs, self.store, self.identity, self.runtime))
-        embedder = Embedder(self.encoder, lambda ids: self.store.find(ids, "source"))
+            rows = cluster.run(
+                work, jobs, lambda: self._current_finder().every_id(), self.identity, self.runtime
+            )
+            return with_notes_told(rows)
+        embedder = Embedder(self.encoder, lambda ids: held_ids(self.store, ids))
         return with_notes_told(work(chain.from_iterable(jobs), embedder))
 
+    @contextmanager
+    def writing(self, named: Collection[str] = ()) -> Iterator[None]:
+        """Hold the lock, with the index brought up to the newest format and to the place where it now lies.
+
+        `named` are folders that are about to be added, and so are known to be the archive's.
+        """
+        home = self._place.home
+        with self._place.sole_writer():
+            self._manifest = read_manifest(self._place)  # Another process may have written meanwhile.
+            self._known_moves = []
+            if self.format_version < FORMAT_VERSION:
+                format_1.list_files(self.tables)
+                self._save(format_1.guess_folders(self.store, home))
+            beside = set(map(os.path.realpath, named)) & {os.path.dirname(home or "")}
+            moves = self._manifest.folders.moves(
+                home, lambda move: move.new in beside or self._has_files(move)
+            )
+            self._known_moves = moves
+            if moves:
+                self.store.store_moves()
+                self.tables.files.store_moves()
+            self._save(self._manifest.folders.moved(home, moves))
+            self._known_moves = []
+            yield
+
     def thumbnails(self, ids: Iterable[str]) -> dict[str, bytes]:
-        """Small JPEG files, by id, for those of `ids` that have one."""
+        """Return small JPEG files, by id, for those of `ids` that have one."""
         return {key: jpeg for key, jpeg in self.store.find(list(ids), "thumbnail").items() if jpeg}
 
     def version(self) -> str | None:
-        """That of the newest content. None before the first image."""
+        """Return a text that changes with the images, or None before the first."""
         table = self.store.latest()
         return None if table is None else self.store.version(table)
 
     def files(self) -> Iterator[Path]:
-        """Those that make up an index in a folder."""
+        """Give the files that make up an index in a folder."""
         if isinstance(self.path, Path):
-            yield self.path / manifest.FILE_NAME
+            yield self.path / FILE_NAME
             yield from self.path.glob("*.lance/**/*")
 
+    def _folders(self) -> Folders:
+        """Return the folders as they were stored, before any move."""
+        if self.format_version == FORMAT_VERSION:
+            return self._manifest.folders
+        if self._guessed is None:
+            self._guessed = format_1.guess_folders(self._images_as_stored(), self._place.home)
+        return self._guessed
+
+    def _remembered(self) -> Folders:
+        self._manifest = read_manifest(self._place)
+        return self._folders().moved(self._place.home, self._moves())
+
+    def _moves(self) -> list[Move]:
+        if self._known_moves is None:
+            # Format 1 did not record its place, which can be worked out only for a reviewed folder's index.
+            may_know = self.format_version == FORMAT_VERSION or Path(self.path).name.startswith(".")
+            self._known_moves = self._folders().moves(self._place.home, self._has_files) if may_know else []
+        return self._known_moves
+
+    def _has_files(self, move: Move) -> bool:
+        """Tell whether any file of a folder is at its new place. A few are tried from each block of rows."""
+        for block in self._images_as_stored().scan(["source"]):
+            now = rebased(block["source"], [move]).to_pylist()
+            inside = [source for source in map(os.fsdecode, now) if is_within(source, move.new)]
+            if not all(map(is_gone, inside[:: max(1, len(inside) // _FILES_TRIED)])):
+                return True
+        return False
+
+    def _images_as_stored(self) -> Store:
+        return Tables(self._place, self.identity.dimension).images
+
+    def _save(self, folders: Folders, **changes: Any) -> None:
+        manifest = replace(self._manifest, folders=folders, format_version=FORMAT_VERSION, **changes)
+        if manifest != self._manifest:
+            write_manifest(self._place, manifest)
+        self._manifest = manifest
+
+    def _share_ranges(self, files: Iterable[str]) -> None:
+        """Fix the values that become black and white, for each kind of deep image that is new here."""
+        if self._manifest.shares_ranges:
+            steps = self.identity.preprocessing
+            steps = replace(steps, rendering=with_archive_range(steps.rendering, files))
+            self._save(self._manifest.folders, model=replace(self.identity, preprocessing=steps))
+
+    def _current_finder(self) -> Finder:
+        if self._finder is None or self._finder.version != version_of_tables(self.tables):
+            is_format_1 = read_manifest(self._place).format_version < FORMAT_VERSION
+            self._finder = Finder(self.tables, self.identity.preprocessing, is_format_1)
+        return self._finder
+
     def _load(self, place: PathInput | None = None) -> "Encoder":
-        from ratta._encoders.loading import (
-            load_recorded,  # It loads torch, which most of an index does without.
-        )
+        from ratta._encoders.loading import load_recorded  # Most uses of an index do without torch.
 
         return load_recorded(self.identity, self.runtime, self._title, place)
 
 
 def opened(index: Index | PathInput, runtime: Runtime, model: PathInput | None = None) -> Index:
-    """What a caller passed as an index. An `Index` keeps its own runtime, but for what `runtime` names."""
+    """Open what a caller passed as an index. An `Index` keeps its runtime, but for what `runtime` names."""
     if not isinstance(index, Index):
         return Index(index, runtime, model)
     runtime = runtime.over(index.runtime)
@@ -225,10 +437,10 @@ def _place(path: str) -> Place:
 
 
 def _create(place: Place, model: PathInput, runtime: Runtime) -> "Encoder | None":
-    """Gives the model, if the index was not there before."""
+    """Make the index, and return its model, unless it is there already."""
     try:
         names = [name for name in place.names() or () if not is_hidden(name) and name != LOCK_FILE]
-        if manifest.FILE_NAME in names:
+        if FILE_NAME in names:
             return None
         if names:
             raise UsageError(
@@ -239,8 +451,8 @@ def _create(place: Place, model: PathInput, runtime: Runtime) -> "Encoder | None
 
         encoder = load_encoder(model, runtime)
         with place.sole_writer():
-            if place.read(manifest.FILE_NAME) is None:  # Another process may just have made it.
-                manifest.create_manifest(place, encoder.identity)
+            if place.read(FILE_NAME) is None:  # Another process may just have made it.
+                write_manifest(place, Manifest(encoder.identity, Folders(place.home)))
     except OSError as error:
         raise RattaError(f"cannot create the index {place}: {first_line(error)}") from None
     return encoder

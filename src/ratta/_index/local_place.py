@@ -25,6 +25,7 @@ class LocalPlace(Place):
         self.path = folder
         self._folder = folder
         self.uri = str(folder.absolute())
+        self.home = os.path.realpath(folder)
         if self.uri.encode(errors="replace").decode() != self.uri:
             raise UsageError(f"the path of an index must be valid UTF-8, and {self.uri} is not")
         self._synced: set[Path] = set()
@@ -35,6 +36,10 @@ class LocalPlace(Place):
 
     def write(self, name: str, content: bytes) -> None:
         write_bytes(self._folder / name, content)
+
+    def delete(self, name: str) -> None:
+        with self._explaining():
+            (self._folder / name).unlink(missing_ok=True)
 
     def names(self) -> list[str] | None:
         if self._folder.is_dir():
@@ -55,6 +60,9 @@ class LocalPlace(Place):
                     raise
         return False
 
+    def newest_version(self, table: str) -> int | None:
+        return next(map(version_of, self._manifests(table)), None)
+
     def bytes_of(self, table: str) -> int:
         return sum(path.stat().st_size for path in self._folder.glob(f"{table}.lance/**/*") if path.is_file())
 
@@ -67,11 +75,11 @@ class LocalPlace(Place):
             held.close()
         return None
 
-    def drop_versions(self, table: str, keep: int, even_held: bool = False) -> int | None:
+    def drop_versions(self, table: str, keep: int) -> int | None:
         oldest_held = None
         for age, manifest in enumerate(self._manifests(table)):
             with unheld(manifest) as is_free:
-                if age >= keep and (is_free or even_held):
+                if age >= keep and is_free:
                     manifest.unlink()
                 elif not is_free:
                     oldest_held = version_of(manifest)
@@ -132,7 +140,7 @@ class LocalPlace(Place):
             raise RattaError(f"cannot write to the index {self}: {first_line(error)}") from None
 
     def _manifests(self, table: str) -> list[Path]:
-        """Newest first. A Mac puts a hidden twin beside each file on some drives."""
+        """List them, newest first. A Mac puts a hidden twin beside each file on some drives."""
         return sorted((self._folder / f"{table}.lance" / "_versions").glob("[0-9]*.manifest"))
 
     def _table_files(self) -> set[Path]:

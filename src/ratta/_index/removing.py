@@ -1,28 +1,35 @@
 """Dropping images from an index."""
 
 import os
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from ratta._base.errors import ImageError, RattaError, UsageError
 from ratta._base.parts import group_of, split_name
-from ratta._base.work import batched, counted, log, progress
-from ratta._index import origins
-from ratta._index.store import ID, Store
+from ratta._base.samples import ID
+from ratta._base.work import counted, log, progress
+from ratta._index import format_1, origins
+from ratta._index.compacting import ERASING_FILE
+from ratta._index.file_table import FileRecord
+from ratta._index.folders import Folders
+from ratta._index.identifying import IdSet
+from ratta._index.manifest import Manifest
+from ratta._index.syncing import absent_place, tell_of_absent
+from ratta._index.tables import Tables, is_current
 from ratta._inputs.files.folders import IMAGE_SUFFIXES, is_hidden
-from ratta._inputs.images.decoder import file_id
-
-_THUMBNAILS_AT_ONCE = 4096
+from ratta._inputs.images.identities import sample_checksum, sample_id
 
 
 def remove(
-    store: Store,
+    tables: Tables,
+    manifest: Manifest,
     names: Sequence[str],
     missing: bool,
     approve: Callable[[int, int], None] | None = None,
 ) -> int:
-    """`names` are ids, files and folders. Gives how many images were dropped.
+    """Drop images by id, file or folder, and return how many. The caller holds the index's lock.
 
     `approve` is told how many are about to go, and of how many. It may raise, and then none does.
     """
@@ -31,60 +38,77 @@ def remove(
     wanted = {
         name if ID.fullmatch(name) else origins.absolute(os.path.expanduser(name)): name for name in names
     }
-    with store.place.sole_writer():
-        search = _Search(store, set(wanted))
-        doomed = search.by_name()
-        copies = search.by_content() - doomed
-        if unmatched := [name for key, name in wanted.items() if key not in search.matched]:
-            raise UsageError(f"nothing in the index matches {unmatched[0]}, so nothing was removed")
-        if copies:
-            log.info("Found %s by content, indexed under another path.", counted(len(copies), "image"))
-        doomed |= copies
-        if missing:
-            doomed |= _without_file(store)
-        if approve:
-            approve(len(doomed), store.count())
-        if doomed:
-            _erase(store, sorted(doomed))
+    if missing:
+        format_1.trace(
+            tables, list(tables.files.untraced()), manifest.model.preprocessing, drop_misread=False
+        )
+    search = _Search(tables, set(wanted))
+    doomed, dead = search.by_name()
+    copies = search.by_content() - doomed
+    if unmatched := [name for key, name in wanted.items() if key not in search.matched]:
+        raise UsageError(f"nothing in the index matches {unmatched[0]}, so nothing was removed")
+    if copies:
+        log.info("Found %s by content, indexed under another path.", counted(len(copies), "image"))
+    doomed |= copies
+    if missing:
+        dead += _missing(tables, manifest.folders)
+    dead_ids = {record.id for record in dead}
+    bereft = {record.image for record in dead}
+    doomed |= bereft - {each.image for each in (_paths(tables) if dead else ()) if each.id not in dead_ids}
+    doomed = tables.images.held(doomed)
+    if approve:
+        approve(len(doomed), tables.images.count())
+    tables.drop_images(doomed, list(tables.files.of_images(doomed)), {})
+    tables.forget([record for record in dead if record.image not in doomed], lambda record: True)
+    if doomed or dead:
+        _erase(tables)
     return len(doomed)
 
 
 class _Search:
-    """For the images that some ids and absolute paths stand for."""
+    """A search for the images that some ids and absolute paths stand for."""
 
-    def __init__(self, store: Store, wanted: set[str]) -> None:
+    def __init__(self, tables: Tables, wanted: set[str]) -> None:
         self.matched: set[str] = set()
-        self._store = store
+        self._tables = tables
         self._wanted = wanted
         self._files_found: set[str] = set()
         self._suffixes = set(IMAGE_SUFFIXES)
 
-    def by_name(self) -> set[str]:
-        found = set()
-        for image_id, source in _rows(self._store) if self._wanted else ():
-            file, _ = split_name(source)
+    def by_name(self) -> tuple[set[str], list[FileRecord]]:
+        """Return the images that are named, and the named paths that are gone. A copy outlives those."""
+        by_id = self._tables.resolve(set(filter(ID.fullmatch, self._wanted)))
+        self.matched.update(by_id)
+        found = set(by_id.values())
+        gone = []
+        for record in _paths(self._tables) if self._wanted - self.matched else ():
+            file, _ = split_name(record.source)
             self._suffixes.add(_suffix(file))
             container = origins.container_of(file)
-            if hits := self._wanted & {image_id, source, container, *map(str, Path(container).parents)}:
-                found.add(image_id)
+            if hits := self._wanted & {record.source, file, container, *map(str, Path(container).parents)}:
                 self.matched |= hits
                 self._files_found.add(container)
-        return found
+                if origins.is_gone(record.source):
+                    gone.append(record)
+                else:
+                    found.add(record.image)
+        return found, gone
 
     def by_content(self) -> set[str]:
-        """After `by_name`, so that only the files which the index does not know by their path are read."""
+        """Call it after `by_name`, so that only files that the index does not know by their path are read."""
         files = [(name, file) for name in self._wanted for file in self._files_under(name)]
-        names_by_group: dict[str, set[str]] = {}
+        names_by_group: dict[str, set[str]] = defaultdict(set)
         with progress("Looking for copies", len(files), "file") as bar:
             for name, file in files:
                 if file not in self._files_found:
                     with suppress(ImageError):
-                        names_by_group.setdefault(group_of(file_id(file)), set()).add(name)
+                        names_by_group[group_of(sample_id(file))].add(name)
+                        names_by_group[group_of(sample_checksum(file))].add(name)
                 bar.update()
         found = set()
-        for image_id, _ in _rows(self._store) if names_by_group else ():
-            if hits := names_by_group.get(group_of(image_id)):
-                found.add(image_id)
+        for record in _paths(self._tables) if names_by_group else ():
+            if hits := names_by_group.get(group_of(record.picture or record.image)):
+                found.add(record.image)
                 self.matched |= hits
         return found
 
@@ -103,28 +127,52 @@ def _suffix(name: str) -> str:
     return os.path.splitext(name)[1].lower()
 
 
-def _rows(store: Store) -> Iterator[tuple[str, str]]:
-    with progress("Checking", store.count()) as bar:
-        for block in store.scan(["id", "source"]):
+def _paths(tables: Tables) -> Iterator[FileRecord]:
+    """Give the record of every path, and one made up for each URL, shard's member or image with none."""
+    recorded = set()
+    with progress("Checking", None) as bar:
+        for record in tables.files.starting_with(""):
+            recorded.add(record.image)
+            yield record
+            bar.update()
+        for block in tables.images.scan(["id", "source"]):
             for image_id, source in zip(*block.to_pydict().values(), strict=True):
-                yield image_id, os.fsdecode(source)
-                bar.update()
+                if image_id not in recorded or not origins.is_file(os.fsdecode(source)):
+                    yield FileRecord(f"row {image_id}", os.fsdecode(source), image_id, image_id)
+                    bar.update()
 
 
-def _without_file(store: Store) -> set[str]:
-    lost = [image_id for image_id, source in _rows(store) if not origins.holds(source, image_id)]
+def _missing(tables: Tables, folders: Folders) -> list[FileRecord]:
+    """Return the paths that were deleted or show another picture, but none on a drive that is away."""
     # An imported vector has no thumbnail, and never had a file here.
-    return {
-        image_id
-        for some in batched(lost, _THUMBNAILS_AT_ONCE)
-        for image_id, jpeg in store.find(some, "thumbnail").items()
-        if jpeg
-    }
+    blocks = tables.images.scan(["id"], where="thumbnail IS NULL")
+    imported = IdSet(block["id"].to_pylist() for block in blocks)
+    lost = [each for each in _paths(tables) if each.image not in imported and not is_current(each)]
+    aliases = tables.aliases.every() if lost else {}
+    absent = Counter[str]()
+    found = []
+    for record in lost:
+        if place := absent_place(record, folders):
+            absent[place] += 1
+        elif not _shows_by_alias(record, aliases):
+            found.append(record)
+    tell_of_absent(absent)
+    return found
 
 
-def _erase(store: Store, ids: list[str]) -> None:
-    store.delete(ids)
+def _shows_by_alias(record: FileRecord, aliases: dict[str, str]) -> bool:
+    with suppress(ImageError):
+        return bool(aliases) and aliases.get(sample_id(record.source)) == record.image
+    return False
+
+
+def _erase(tables: Tables) -> None:
     try:
-        store.erase()
-    except RattaError as error:
+        if tables.compact():
+            tables.images.place.write(ERASING_FILE, b"")
+            log.warning(
+                "A running program still reads the removed images. Once it has stopped, the next "
+                "`ratta index add` or `ratta index compact` erases them from the disk."
+            )
+    except (RattaError, OSError) as error:
         raise RattaError(f"{error}; the images are removed, and `ratta index compact` erases them") from None

@@ -3,12 +3,18 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator
+from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 from ratta._base.errors import ImageError
+from ratta._base.parts import split_name
 from ratta._base.work import batched, counted, log, read_ahead
+from ratta._encoders.identity import Preprocessing
 from ratta._inputs.images.decoder import thumbnail
-from ratta._inputs.images.pictures import Picture, release_parents
+from ratta._inputs.images.identities import file_tags
+from ratta._inputs.images.orientation import UPRIGHT
+from ratta._inputs.images.part_reading import release_parents
+from ratta._inputs.images.pictures import Picture
 from ratta._inputs.images.reducing import WORKING_SIDE, needed_side
 from ratta._inputs.images.rendering import AUTOMATIC, Rendering
 
@@ -31,6 +37,9 @@ class Row(NamedTuple):
     fault: str | None = None
     notes: str | None = None
     """What the decoder says of it, a line each."""
+    checksum: str | None = None
+    taken: datetime | None = None
+    orientation: int = UPRIGHT
 
 
 class Item(NamedTuple):
@@ -45,16 +54,16 @@ class Embedder(NamedTuple):
     encoder: Callable[[], "Encoder"]
     """Called only if something is new, so that a rerun with nothing to do is quick."""
     held: Callable[[list[str]], Container[str]]
-    """Those of some ids that the index holds."""
+    """Gives those of some ids that the index holds, as a row's own or as an alias."""
 
     def rows(self, items: Iterable[Item], least_side: int = 0, lookup: int = _PER_LOOKUP) -> Iterator[Row]:
-        """One for each item. The copies of an image come after it. `lookup` items are sorted out at once."""
+        """Give a row for each item, and an image's copies after it. `lookup` items are looked up at once."""
         for some in batched(read_ahead(_identified, items), lookup):
-            held = self.held([row.id for row, _ in some if row.id])
+            held = self.held([key for row, _ in some for key in (row.id, row.checksum) if key])
             fresh: dict[str | None, tuple[Row, Item]] = {}
             copies = []
             for row, item in some:
-                if row.id is None or row.id in held:
+                if row.id is None or row.id in held or row.checksum in held:
                     yield row
                 elif row.id in fresh:
                     copies.append(row)
@@ -72,6 +81,7 @@ class Embedder(NamedTuple):
             row, item = pair
             picture = _picture(item, steps.rendering, side)
             picture.id = row.id
+            picture.checksum = row.checksum
             try:
                 if min(picture.image.size) < least_side:
                     raise ImageError(TOO_SMALL)
@@ -82,7 +92,7 @@ class Embedder(NamedTuple):
 
         encoder = self.encoder()
         steps = encoder.identity.preprocessing
-        side = max(least_side, needed_side(steps.short_side or steps.size, crops=False))
+        side = max(least_side, side_for(steps))
         for batch in batched(read_ahead(decoded, pairs, encoder.batch_size), encoder.batch_size):
             pictures = [picture for row, picture in batch if not row.fault]
             vectors = iter(
@@ -93,8 +103,13 @@ class Embedder(NamedTuple):
             )
 
 
+def side_for(steps: Preprocessing) -> int:
+    """Return the short side at which an image is read for an index."""
+    return needed_side(steps.short_side or steps.size, crops=False)
+
+
 def with_notes_told(rows: Iterable[Row]) -> Iterator[Row]:
-    """Each note is told once, at the end, with the first image that it is about."""
+    """Pass the rows on, and tell each note once, at the end, with the first image that it is about."""
     counts = Counter[str]()
     first: dict[str, str] = {}
     for row in rows:
@@ -116,6 +131,8 @@ def _picture(item: Item, rendering: Rendering = AUTOMATIC, side: int = WORKING_S
 def _identified(item: Item) -> tuple[Row, Item]:
     row = Row(os.fsencode(item.source), caption=item.caption)
     try:
-        return row._replace(id=_picture(item).id), item
+        picture = _picture(item)
+        row = row._replace(id=picture.id, checksum=picture.checksum)
+        return row._replace(**file_tags(split_name(picture.path)[0])._asdict()) if picture.path else row, item
     except ImageError as error:
         return row._replace(fault=str(error)), item

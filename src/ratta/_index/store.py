@@ -3,24 +3,27 @@
 import hashlib
 import re
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ratta._base.errors import RattaError, first_line
+from ratta._base.samples import ID
 from ratta._base.work import batched
 from ratta._index.copies import Copy, forget_copy, keep_copy, read_copy
-from ratta._index.place import Place, manifest_name, version_of
+from ratta._index.moves import Move, rebased
+from ratta._index.place import Place, manifest_name
 
-ID = re.compile(r"[0-9a-f]{64}")
 _FRAGMENTS_BEFORE_COMPACTING = 64
 _ROWS_BEFORE_INDEXING = 20_000
 _ROWS_PER_SCAN = 8192
 _IDS_PER_LOOKUP = 512
+_BLOCKS_PER_MATCH = 32  # Arrow hashes the values that are wanted again for each match.
 _IDS_PER_DELETE = 4096
 # A fragment of this size is left alone, which bounds what a merge or a removal has to rewrite.
 _ROWS_PER_FRAGMENT = 16_384
@@ -50,23 +53,29 @@ def image_schema(dimension: int) -> pa.Schema:
 class Store:
     """Every call sees the newest whole version. Every change needs `place.sole_writer`."""
 
-    def __init__(self, place: Place, name: str, schema: pa.Schema) -> None:
+    def __init__(
+        self, place: Place, name: str, schema: pa.Schema, moves: Callable[[], Sequence[Move]] = tuple
+    ) -> None:
+        """`moves` gives the folders that came along with a moved index. Sources are read as they are now."""
+        self._moves = moves
         self.place = place
         self.schema = schema
         self._name = name
         self._swept_around: int | None = None
 
     def latest(self) -> Any:
-        """The LanceDB table, fixed at its newest whole version. None before the first commit.
+        """Return the LanceDB table at its newest whole version, or None before the first commit.
 
-        In a folder, that version stays readable for as long as the result lives, unless images are erased.
+        That version stays readable for as long as the result lives.
         """
         for tries_left in reversed(range(_TRIES_AT_OPENING)):
             try:
                 if (table := self._newest()) is None:
                     return None
             except RattaError:
-                if tries_left and self.place.grace is None:  # A writer may just have dropped that version.
+                if tries_left and isinstance(
+                    self.place.path, Path
+                ):  # A writer may just have dropped that version.
                     continue
                 raise
             with self.explaining("read"):
@@ -77,17 +86,18 @@ class Store:
         raise RattaError(f"cannot read the index {self.place}: its newest version cannot be found")
 
     def copy(self) -> Copy | None:
-        """The newest version, if `read_whole` has left it in the cache. It can stand in for a table."""
-        folder = self.place.path
-        if not isinstance(folder, Path):
-            return None
+        """Return the newest version, if `read_whole` has cached it. It can stand in for a table."""
+        version = self.newest_version() if isinstance(self.place.path, Path) else None
+        return None if version is None else read_copy(self.place.uri, version)
+
+    def newest_version(self) -> str | None:
+        """Return what `version` would give for `latest`, without loading LanceDB."""
         with self.explaining("read"):
-            manifests = (folder / manifest_name(self._name, 0)).parent.glob("[0-9]*.manifest")
-            newest = max(map(version_of, manifests), default=None)
-        return None if newest is None else read_copy(self.place.uri, self._version(newest))
+            number = self.place.newest_version(self._name)
+        return None if number is None else self._version(number)
 
     def read_whole(self, table: Any) -> Copy:
-        """Every row, less its thumbnail, of a table that fits in memory."""
+        """Read every row, less its thumbnail, of a table that fits in memory."""
         schema = pa.schema(field for field in self.schema if field.name != "thumbnail")
         copy = Copy(self.version(table), pa.Table.from_batches(self.scan(schema.names, table), schema))
         if isinstance(self.place.path, Path):
@@ -102,17 +112,42 @@ class Store:
         table = self.latest()
         return 0 if table is None else table.count_rows()
 
-    def scan(self, columns: Sequence[str], table: Any = None) -> Iterator[pa.RecordBatch]:
-        """Every row, in the table's order, a block at a time."""
+    def scan(
+        self, columns: Sequence[str], table: Any = None, where: str | None = None
+    ) -> Iterator[pa.RecordBatch]:
+        """Give every row, or those that an SQL condition picks, in the table's order, a block at a time."""
         table = self.latest() if table is None else table
         if isinstance(table, Copy):
             yield from table.rows.select(columns).to_batches(_ROWS_PER_SCAN)
         elif table is not None:
             with self._reading(table):
-                yield from table.search().select(list(columns)).limit(None).to_batches(_ROWS_PER_SCAN)
+                query = table.search().where(where) if where else table.search()
+                yield from map(
+                    self.as_now, query.select(list(columns)).limit(None).to_batches(_ROWS_PER_SCAN)
+                )
+
+    def scan_among(
+        self, column: str, values: Collection[str], columns: Sequence[str]
+    ) -> Iterator[pa.RecordBatch]:
+        """Give the rows whose `column`, which is among `columns`, holds one of some hashes."""
+        if len(values) <= _IDS_PER_LOOKUP:
+            yield from self.scan(columns, where=_among(values, column)) if values else ()
+            return
+        wanted = pa.array(list(values), pa.string())
+        for blocks in batched(self.scan(columns), _BLOCKS_PER_MATCH):
+            rows = pa.Table.from_batches(blocks)
+            yield from rows.filter(pc.is_in(rows[column], wanted)).to_batches()
+
+    def as_now(self, rows: Any) -> Any:
+        """Return a table or a block of rows, with each source where its file now lies."""
+        if "source" not in rows.schema.names or not (moves := self._moves()):
+            return rows
+        return rows.set_column(
+            rows.schema.get_field_index("source"), "source", rebased(rows["source"], moves)
+        )
 
     def find(self, ids: Sequence[str], column: str, table: Any = None) -> dict[str, Any]:
-        """One column of those of `ids` that the index holds."""
+        """Return one column, by id, of those of `ids` that the table holds."""
         table = self.latest() if table is None else table
         found: dict[str, Any] = {}
         if table is None:
@@ -120,18 +155,23 @@ class Store:
         for some in batched(ids, _IDS_PER_LOOKUP):
             with self._reading(table):
                 rows = table.search().where(_among(some)).select(["id", column]).limit(None).to_arrow()
-            found |= dict(zip(rows["id"].to_pylist(), rows[column].to_pylist(), strict=True))
+            found |= dict(zip(rows["id"].to_pylist(), self.as_now(rows)[column].to_pylist(), strict=True))
         return found
 
+    def held(self, ids: Collection[str]) -> set[str]:
+        """Return those of `ids` that the table holds."""
+        return {each for block in self.scan_among("id", ids, ["id"]) for each in block["id"].to_pylist()}
+
     def take(self, table: Any, rows: list[int], columns: list[str]) -> pa.Table:
-        """By position in the order of `scan`. `rows` are sorted and distinct."""
+        """Read rows by their position in the order of `scan`. `rows` are sorted and distinct."""
         if isinstance(table, Copy):
             return pa.concat_tables(table.rows.slice(row, 1) for row in rows).select(columns)
         with self._reading(table):
-            return table.take_offsets(rows).select([*columns, "_rowoffset"]).to_arrow().sort_by("_rowoffset")
+            found = table.take_offsets(rows).select([*columns, "_rowoffset"]).to_arrow()
+        return self.as_now(found.sort_by("_rowoffset"))
 
     def version(self, table: Any) -> str:
-        """Differs after any change, and for an index that was deleted and made again."""
+        """Return a text that differs after any change, and for an index that was deleted and made again."""
         return table.version if isinstance(table, Copy) else self._version(table.version)
 
     def append(self, rows: pa.Table) -> None:
@@ -143,13 +183,32 @@ class Store:
                 table.add(rows)
 
     def update(self, column: str, values: dict[str, Any]) -> None:
-        """`values` are by id."""
+        """Set one column of some rows. `values` are by id."""
+        if not values:
+            return
         cells = pa.array(values.values(), self.schema.field(column).type)
         rows = pa.table({"id": list(values), column: cells})
         with self._committing():
             self._newest().merge_insert("id").when_matched_update_all().execute(rows)
 
-    def delete(self, ids: Sequence[str]) -> None:
+    def put(self, rows: pa.Table) -> None:
+        """Add rows, in place of any that have their ids."""
+        if self._newest() is None:
+            self.append(rows)
+            return
+        with self._committing():
+            merge = self._newest().merge_insert("id")
+            merge.when_matched_update_all().when_not_matched_insert_all().execute(rows)
+
+    def store_moves(self) -> None:
+        """Write down the sources as they are now."""
+        table = self.latest()
+        for block in Store(self.place, self._name, self.schema).scan(["id", "source"], table):
+            now = self.as_now(block)
+            changed = now.filter(pc.not_equal(now["source"], block["source"]))
+            self.update("source", dict(zip(*changed.to_pydict().values(), strict=True)))
+
+    def delete(self, ids: Collection[str]) -> None:
         for some in batched(ids, _IDS_PER_DELETE):
             with self._committing():
                 self._newest().delete(_among(some))
@@ -176,21 +235,17 @@ class Store:
         elif is_wasteful and held != self._swept_around:  # Nothing more is free until that reader moves on.
             self._sweep()
 
-    def compact(self, even_held: bool = False) -> bool:
-        """Leave only the live rows on disk. Gives whether a reader's older version had to stay."""
+    def compact(self) -> bool:
+        """Leave only the live rows on disk. Return whether a reader's older version had to stay."""
+        forget_copy(self.place.uri)
         if self._newest() is None:
             return False
         with self._committing():
             # Lance deletes only files that are older than a version, and in a copied index none is.
             self._newest().delete(_among(()))
         self._merge(most_dead=0)
-        held = self._sweep(even_held)
+        held = self._sweep()
         return held is not None and held < self._newest().version
-
-    def erase(self) -> None:
-        """Leave no trace of deleted rows, although a reader of an older version may then fail."""
-        forget_copy(self.place.uri)
-        self.compact(even_held=True)
 
     @contextmanager
     def explaining(self, verb: str) -> Iterator[None]:
@@ -211,9 +266,9 @@ class Store:
         with self._committing():
             self._newest().optimize(cleanup_older_than=keep_versions, compaction_options=options)
 
-    def _sweep(self, even_held: bool = False) -> int | None:
+    def _sweep(self) -> int | None:
         """Delete the files that no reader needs. A step of its own, so that their successors are synced."""
-        self._swept_around = self._drop_versions(keep=1, even_held=even_held)
+        self._swept_around = self._drop_versions(keep=1)
         no_merging = {"target_rows_per_fragment": 1, "materialize_deletions": False}
         with self._committing():
             # No other writer can be at work, so a file that no version lists is waste.
@@ -222,12 +277,12 @@ class Store:
             )
         return self._swept_around
 
-    def _drop_versions(self, keep: int, even_held: bool = False) -> int | None:
+    def _drop_versions(self, keep: int) -> int | None:
         with self._committing():
-            return self.place.drop_versions(self._name, keep, even_held)
+            return self.place.drop_versions(self._name, keep)
 
     def _newest(self) -> Any:
-        """With no hold on it, which the writer does not need."""
+        """Return the table with no hold on it, which the writer does not need."""
         with self.explaining("read"):
             return self._connect().open_table(self._name) if self.place.has_table(self._name) else None
 
@@ -248,8 +303,7 @@ class Store:
                 if self._manifest(table.version) is not None:
                     raise
                 raise RattaError(
-                    f"the index {self.place} was rewritten while in use, as by `ratta index remove`; "
-                    "reload, or run the command again"
+                    f"the index {self.place} was rewritten while in use; reload, or run the command again"
                 ) from None
 
     @contextmanager
@@ -275,8 +329,8 @@ def _is_wasteful(stats: dict[str, Any], bytes_stored: int) -> bool:
     return bytes_stored - live > max(_MOST_WASTE * live, _BYTES_NOT_WORTH_FREEING)
 
 
-def _among(ids: Sequence[str]) -> str:
+def _among(ids: Collection[str], column: str = "id") -> str:
     # Only hexadecimal digits reach the query. The empty text, which matches nothing, keeps it valid.
     safe = ["", *filter(ID.fullmatch, ids)]
     listed = ", ".join(f"'{each}'" for each in safe)
-    return f"id IN ({listed})"
+    return f"{column} IN ({listed})"

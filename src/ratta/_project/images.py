@@ -10,14 +10,14 @@ import numpy as np
 
 from ratta._base.errors import ImageError, UsageError
 from ratta._base.parts import WHOLE, group_of, part_name, split_name
-from ratta._base.samples import Sample
+from ratta._base.samples import ID, Sample
 from ratta._base.work import counted
 from ratta._core.arrays import Array
 from ratta._index.index import Index
 from ratta._index.origins import absolute
 from ratta._index.view import IndexView
 from ratta._inputs.files.folders import PathInput
-from ratta._inputs.images.pictures import sample_id
+from ratta._inputs.images.identities import sample_checksum, sample_id
 
 Images = IndexView
 
@@ -44,16 +44,18 @@ def find_samples(index: Index, images: IndexView, names: Iterable[PathInput]) ->
             return images.rows[name]
         path, part = split_name(name)
         # The content comes first, since another picture may have taken the path.
-        content = None
+        groups = set()
         with suppress(ImageError):
-            content = sample_id(name) if os.path.isfile(path) else None
-        if content and content in images.rows:
-            return images.rows[content]
+            if (content := index.identify(name)) and content in images.rows:
+                return images.rows[content]
+            groups = {group_of(sample_id(name)), group_of(sample_checksum(name))}
+        if ID.fullmatch(name) and (present := index.resolve([name]).get(name, name)) in images.rows:
+            return images.rows[present]
         for source in (name, part_name(absolute(path), part)):
             if source in by_source():
                 return by_source()[source]
-        if content and part == WHOLE:
-            parts = [each.source for each in images.all_samples() if group_of(each.id) == group_of(content)]
+        if groups and part == WHOLE:
+            parts = [each.source for each in images.all_samples() if group_of(each.id) in groups]
             if parts:
                 raise UsageError(held_in_parts(name, parts))
         raise UsageError(f"the index {index.path} does not hold the image {name}")
@@ -64,7 +66,7 @@ def find_samples(index: Index, images: IndexView, names: Iterable[PathInput]) ->
 
 
 def held_in_parts(name: str, parts: Sequence[str]) -> str:
-    """Why a file's name alone will not do. One label for all its parts would be wrong for an empty frame."""
+    """Say why a file's name alone will not do. One label for every part would be wrong for some."""
     return (
         f"the index holds {name} as {counted(len(parts), 'part')}, such as {parts[0]}: "
         "name a part in that way, or by its id"

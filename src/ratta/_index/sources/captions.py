@@ -13,7 +13,6 @@ import pyarrow.parquet as pq
 from ratta._inputs.files import urls
 
 COLUMNS = ("caption", "captions", "text", "txt", "sentence", "description")
-SUFFIXES = (".txt", ".json")
 MOST_BYTES = 1_000_000
 _LONGEST = 2_000
 

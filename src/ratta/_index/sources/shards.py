@@ -9,6 +9,7 @@ from typing import IO, Self
 from ratta._base import limits
 from ratta._base.errors import ImageError
 from ratta._base.work import counted
+from ratta._index.origins import CAPTION_SUFFIXES
 from ratta._index.rows import Item
 from ratta._index.sources import captions
 from ratta._inputs.files import urls
@@ -16,7 +17,6 @@ from ratta._inputs.files.folders import IMAGE_SUFFIXES, is_hidden
 
 SUFFIXES = (".tar", ".tar.gz", ".tgz")
 _BLOCK_BYTES = 2**20
-_MEGABYTE = 1e6
 
 
 class _Header(tarfile.TarInfo):
@@ -50,7 +50,7 @@ def items(name: str) -> Iterator[Item]:
 
 def read_image(file: IO[bytes]) -> bytes:
     """Stops just past the limit, so that the decoder refuses it."""
-    most = limits.IMAGE_MB.value * _MEGABYTE
+    most = limits.IMAGE_MB.value * limits.MEGA
     content = bytearray()
     while len(content) <= most and (block := file.read(_BLOCK_BYTES)):
         content += block
@@ -77,7 +77,7 @@ def _samples(file: IO[bytes]) -> Iterator[tuple[str, dict[str, bytes], dict[str,
                     notes = {}
                 if suffix in IMAGE_SUFFIXES:
                     images[member.name] = read_image(content)
-                elif suffix in captions.SUFFIXES:
+                elif suffix in CAPTION_SUFFIXES:
                     notes[suffix] = content.read(captions.MOST_BYTES)
     except Exception:
         yield current, images, notes
