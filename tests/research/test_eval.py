@@ -11,7 +11,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ratta import evaluate
+from ratta import UsageError, evaluate
 from ratta._encoders.encoder import Encoder
 from ratta._inputs.labels.labelled import Item, sample
 from ratta._research.bench import metrics
@@ -158,3 +158,14 @@ def test_a_study_says_a_common_note_once(run, data):
 def test_wrong_calls(run, data, arguments, cause):
     result = run(*arguments, data)
     assert (result.code, cause in result.err) == (2, True)
+
+
+def test_a_test_image_that_is_an_example_is_left_out(index, tmp_path):
+    files = tiny.write_pictures(tmp_path / "data/red", 4, start=400, colours=["red"])
+    (tmp_path / "examples/red").mkdir(parents=True)
+    shutil.copy(files[0], tmp_path / "examples/red")
+    arguments = (tmp_path / "data", "red,blue", index)
+    found = evaluate(*arguments, methods="ratta-plus", examples=tmp_path / "examples")
+    assert {each["image"] for each in found.predictions()} == set(map(str, files[1:]))
+    with pytest.raises(UsageError, match="nothing to measure"):
+        evaluate(*arguments, methods="ratta-plus", examples=tmp_path / "data")

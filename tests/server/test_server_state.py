@@ -1,12 +1,14 @@
 """What one request does must not change what the next is told."""
 
 import base64
+import threading
 
 import pytest
 import tiny
 from web import running
 
 from ratta import Classifier
+from ratta._server import app
 
 
 @pytest.mark.parametrize(
@@ -33,3 +35,17 @@ def test_the_coverage_leaves_the_notes_alone(siglip, photos):
         before = client.post("/classify", content=photos[0].read_bytes()).json()
         assert client.get("/page/classes").status_code == 200
         assert client.post("/classify", content=photos[0].read_bytes()).json() == before
+
+
+def test_python_does_not_shut_down_under_a_reload(monkeypatch):
+    exits = []
+    monkeypatch.setattr(app, "_LAST_RELOAD_SECONDS", 0.01)
+    monkeypatch.setattr(app.os, "_exit", exits.append)
+    reloaded = threading.Event()
+    follower = threading.Thread(target=reloaded.wait)
+    follower.start()
+    app._finish(follower)
+    reloaded.set()
+    follower.join()
+    app._finish(follower)
+    assert exits == [0]

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-import numpy as np
-
 from ratta._core.threshold import Threshold
 from ratta._index.view import IndexView
 from ratta._inputs.files.folders import PathInput
 from ratta._ledger.rounds import read_audits
 from ratta._model.examples import Examples
+from ratta._project.grading import labelled
 from ratta._project.project import Project
+from ratta._project.snapshot import positions_of
 from ratta._project.status import index_notes
 from ratta._project.threshold import SETTING, as_threshold, choose
 from ratta._setup.setup import Named, NamedSetup, Setup
@@ -33,17 +33,16 @@ class ProjectSetup(NamedSetup):
     def examples(self) -> Examples:
         state = self._state
         self.report(index_notes(state, self.view))
-        rows = self.view.rows_of(self._teaching)
+        rows, labels = labelled(self.view, self._teaching, state)
         samples = tuple(self.view.samples(rows.tolist()))
-        members = state.members_of(self._teaching[sample.id] for sample in samples)
         # An image that the index lacks has no embedding to teach with, but it keeps its label.
         teaching = {sample.id for sample in samples}
         kept = {
-            image_id: np.flatnonzero(state.members(label)).tolist()
+            image_id: positions_of(label, state)
             for image_id, label in {**state.taught, **state.audited}.items()
             if image_id not in teaching
         }
-        return Examples(samples, members, self.view.embeddings(rows), kept, alone=True, several=state.several)
+        return Examples(samples, labels, self.view.embeddings(rows), kept, alone=True, several=state.several)
 
     @cached_property
     def threshold(self) -> Threshold | None:
@@ -69,9 +68,3 @@ class ProjectSetup(NamedSetup):
             and project.images().version == self.view.version
         )
         return None if is_same else ProjectSetup(project)
-
-
-def ProjectClassifier(project, choices):  # SHIM
-    from ratta._classifier.classifier import Classifier
-
-    return Classifier(ProjectSetup(project), **vars(choices))

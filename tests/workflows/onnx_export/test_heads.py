@@ -7,13 +7,22 @@ import numpy as np
 import pytest
 from onnx_runs import session
 
+from ratta._classifier.flagging import with_threshold
 from ratta._core import scoring
 from ratta._core.arrays import unit
-from ratta._core.learning.learner import learn
+from ratta._core.learning.learner import learn, members_of
 from ratta._core.learning.survey import Names, survey_archive
 from ratta._core.recipe import Recipe
+from ratta._core.threshold import Threshold
+from ratta._index.view import ArrayView
+from ratta._inputs.classes.reader import Classes
+from ratta._model.evidence import Posterior, to_prediction
+from ratta._model.examples import Examples
+from ratta._model.fitting import fit
+from ratta._setup.setup import Setup
 from ratta._workflows.onnx_export import heads
 from ratta._workflows.onnx_export.graph import Graph
+from ratta._workflows.onnx_export.outputs import add_outputs
 
 DIM = 256
 SCALE = 40
@@ -86,6 +95,63 @@ def test_with_labels(classes, size, seed, labelled, with_none):
     np.testing.assert_array_equal(labels, np.where(answers == classes, -1, answers))
     if with_none and labelled > 10:
         assert 0 < (labels == -1).sum() < len(labels)
+
+
+@pytest.mark.parametrize("several", [False, True])
+def test_with_layers_and_with_sets(several):
+    archive, truth, vectors = world(5, 300, 1)
+    random = np.random.default_rng(0)
+    mixing = random.normal(size=(DIM, 96)).astype(np.float32)
+    old = archive.seen.vectors
+    view = ArrayView(old, columns={"layers": np.tanh(old @ mixing)})
+    members = members_of(truth[:80], 5) | (several & (random.random((80, 5)) < 0.2))
+    examples = Examples(tuple(view.samples(range(80))), members, old[:80], several=several)
+    model = fit(view, archive.survey.names, examples)
+    layers = np.tanh(vectors @ mixing)
+
+    def head(inputs):
+        return heads.taught(inputs, model.taught.survey, model.taught.richer, inputs.alike(layers))
+
+    probabilities, _ = run(head, vectors)
+    np.testing.assert_allclose(
+        probabilities, model.probabilities(vectors, {"layers": layers})[:, :5], **CLOSE
+    )
+    assert not np.allclose(probabilities, model.probabilities(vectors)[:, :5], **CLOSE)
+
+
+@pytest.mark.parametrize("threshold", [None, Threshold((1, 3), 0.3)])
+@pytest.mark.parametrize("kind", ["plain", "several", "tree"])
+def test_the_outputs_are_the_labels_of_classify(kind, threshold):
+    names = tuple("abcd")
+    lineages = (("x",), ("x", "y"), ("x", "y"), ()) if kind == "tree" else ()
+    examples = replace(Examples.none(DIM), several=kind == "several")
+    setup = Setup().changed(
+        classes=Classes(names, ((),) * 4, lineages=lineages), examples=examples, threshold=threshold
+    )
+    random = np.random.default_rng(0)
+    chances = random.random((200, 4)) ** 2 if examples.several else random.dirichlet([0.4] * 4, 200)
+    chances = chances.astype(np.float32)
+    graph = Graph()
+    answers = heads.Answers(graph.input("chances", np.float32, ["batch", 4]))
+    add_outputs(graph, answers, setup, "ratta-plus", min_score=0.45)
+    running = session(graph)
+    found = dict(
+        zip(
+            (each.name for each in running.get_outputs()),
+            running.run(None, {"chances": chances}),
+            strict=True,
+        )
+    )
+    for at, row in enumerate(chances):
+        posterior = Posterior(row, several=examples.several)
+        expected = to_prediction(None, posterior, names, min_score=0.45, tree=setup.tree)
+        if threshold:
+            expected = with_threshold(expected, posterior, names, threshold, min_score=0.45)
+            assert found["flagged"][at] == expected.flagged
+        if examples.several:
+            assert tuple(np.array(names)[found["labels"][at]]) == expected.labels
+        else:
+            assert (*setup.tree.nodes, None)[found.get("node", found["label"])[at]] == expected.label
 
 
 def test_a_class_keeps_its_lead_where_every_class_is_hopeless():

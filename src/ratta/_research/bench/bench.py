@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ratta._base.errors import RattaError
+from ratta._base.errors import RattaError, UsageError
 from ratta._base.version import code_digest
 from ratta._base.work import counted, log, progress
 from ratta._core.arrays import best
@@ -48,9 +48,12 @@ class Bench:
         self.queries: list[Encoded] = []
         """Each image's plain view."""
         self._limit = limit
+        self._taught = 0
         self._scratch = tempfile.TemporaryDirectory(prefix="ratta-")
         _ = setup.encoder, setup.view, setup.examples  # So that loading is not timed as encoding.
         self._plain_seconds = self._encode_plain(sample(data.items, limit, settings.seed))
+        if self._taught and not self.items:
+            raise UsageError("every test image is also an example, so there is nothing to measure")
         if not self.items:
             raise RattaError("none of the test images can be read")
         self.labels = np.array([item.label for item in self.items])
@@ -121,7 +124,9 @@ class Bench:
         started = time.perf_counter()
         with progress("Encoding", len(items)) as bar:
             for item, outcome in zip(items, self._encode(files, Views()), strict=True):
-                if isinstance(outcome, Encoded):
+                if isinstance(outcome, Encoded) and outcome.id in self.setup.examples.by_id:
+                    self._taught += 1  # Its label would be given back, and count as right.
+                elif isinstance(outcome, Encoded):
                     self.items.append(item)
                     self.files.append(str(outcome.path))
                     self.queries.append(outcome)
@@ -136,9 +141,9 @@ class Bench:
             lost = counted(len(self.unreadable), "unreadable image")
             yield f"The figures leave out {lost}, and are over the other {len(self.items):,}."
         if len(examples := self.setup.examples):
-            seen = len({query.id for query in self.queries} & {sample.id for sample in examples.samples})
-            given = counted(len(examples), "example")
-            yield f"Only ratta-plus uses the {given}, of which {seen:,} are also test images."
+            yield f"Only ratta-plus uses the {counted(len(examples), 'example')}."
+        if self._taught:
+            yield f"The figures leave out the examples among the test images, which are {self._taught:,}."
         if absent := len(self.setup.classes) - len(set(self.labels)):
             lacking = counted(absent, "class has", "classes have")
             yield f"{lacking} no test image; mean class recall is over the others."
