@@ -158,7 +158,7 @@ def test_rlcf_advantages_are_centred():
 
 def test_sus_x(task):
     made = task()
-    plain = answers(linear.Linear(made, linear.pooled_vectors(made)))
+    plain = answers(linear.LinearMethod(made, linear.pooled_vectors(made)))
     assert_close(answers(support_sets.SusX(task(), alpha=0, gamma=0)), plain)
     method = support_sets.SusX(task(pile=view_of(unit_vectors(900, 32))))
     assert not torch.allclose(answers(method), plain)
@@ -174,7 +174,7 @@ def test_neural_priming(task):
     priming = partial(support_sets.NeuralPriming, task(pile=pile))
     assert_close(answers(priming(alpha=1)), answers(prompt_sets.Ensemble(task())))
     centroids = unit(torch.stack([PILE[label::3].sum(0) for label in range(3)]))
-    assert_close(answers(priming(alpha=0)), answers(linear.Linear(task(), centroids)))
+    assert_close(answers(priming(alpha=0)), answers(linear.LinearMethod(task(), centroids)))
     assert_close(answers(priming()), answers(support_sets.NeuralPriming(task(pile=doubled))))
     without = support_sets.NeuralPriming(task(pile=view_of(PILE[1:], captions=captions[1:])))
     assert_close(answers(priming(), [Query(PILE[:1], "0")]), answers(without, [Query(PILE[:1], "new")]))

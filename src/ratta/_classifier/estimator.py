@@ -14,6 +14,7 @@ from ratta._index.view import ArrayView
 from ratta._model.examples import Examples
 from ratta._model.features import ArchiveFeatures
 from ratta._model.fitting import Fit
+from ratta._model.model import Model
 from ratta._model.prior import Prior
 
 
@@ -49,7 +50,7 @@ class RattaClassifier(ClassifierMixin, BaseEstimator):
         taught = np.flatnonzero(labelled)
         examples = Examples(tuple(view.samples(taught)), given, view.embeddings(taught))
         fit = Fit(features, examples, features.at(taught))
-        self._model = fit.model(examples, None).excerpt()
+        self._model = Model(view, features.prior, examples, fit.taught if len(examples) else None).excerpt()
         answers = fit.guesses.outputs.clip(max=len(self.classes_) - 1)  # A lone class has no rival.
         answers[labelled] = given
         self.transduction_ = self.classes_[answers]

@@ -27,7 +27,7 @@ def with_threshold(
             held[likeliest] = True
         else:
             held &= allowed
-        labels = tuple(names[at] for at in np.flatnonzero(held))
+        labels = tuple(names[at] for at in np.flatnonzero(held).tolist())
         score = float(np.where(held, probabilities, 1 - probabilities).prod())
         label = SEPARATOR.join(labels) if labels and (flagged or score >= min_score) else None
         return replace(prediction, label=label, labels=labels, score=score, rejected=not labels)

@@ -64,7 +64,7 @@ def check(
         if rows:
             print("", aligned([["least familiar", "distance (over 1 is unfamiliar)"], *rows]), sep="\n")
     if report:
-        shown = list(classifier.predict_many(islice(found.least_familiar, limits.REPORT_IMAGES.value)))
+        shown = list(classifier.predict_many(islice(found.least_familiar, int(limits.REPORT_IMAGES.value))))
         notes = [found.verdict, found.advice]
         write_report(report, shown, setup.thumbnails, classifier.facts(), notes, setup.rendering)
         log.info("Wrote the report to %s.", report)

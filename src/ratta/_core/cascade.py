@@ -115,7 +115,7 @@ def _margins(probabilities: Array) -> Array:
 
 
 def _regret(probabilities: Array, guessed: Array) -> float:
-    """The accuracy that the outputs `guessed` [images] would have lost, by the model's own probabilities."""
+    """Return the accuracy that the outputs `guessed` [images] would have lost, as the model sees it."""
     return float((probabilities.max(1) - probabilities[np.arange(len(guessed)), guessed]).mean())
 
 

@@ -23,7 +23,7 @@ def pooled_vectors(task: Task) -> Tensor:
     return torch.from_numpy(task.texts.means([[*descriptions, *prompts] for descriptions, prompts in pairs]))
 
 
-class Linear(Method):
+class LinearMethod(Method):
     def __init__(self, task: Task, class_vectors: Tensor) -> None:
         self.class_vectors = class_vectors
         self.scale = task.logit_scale

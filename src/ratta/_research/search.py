@@ -19,7 +19,7 @@ class Neighbours(NamedTuple):
 
 def nearest_in_blocks(queries: Tensor, blocks: Iterable[Tensor], count: int) -> Neighbours:
     """The search runs on the device of `queries`. The blocks hold at least `count` vectors in all."""
-    searches = [_Search(some, count) for some in queries.split(_QUERIES_AT_ONCE)]
+    searches = [_RunningBest(some, count) for some in queries.split(_QUERIES_AT_ONCE)]
     start = 0
     for block in blocks:
         block = block.to(queries.device)
@@ -30,7 +30,7 @@ def nearest_in_blocks(queries: Tensor, blocks: Iterable[Tensor], count: int) -> 
     return Neighbours(torch.cat(scores).cpu(), torch.cat(rows).cpu())
 
 
-class _Search:
+class _RunningBest:
     def __init__(self, queries: Tensor, count: int) -> None:
         self._queries = queries
         self._count = count

@@ -10,7 +10,7 @@ from ratta._core.arrays import Array
 
 
 def as_array(values: Tensor) -> Array:
-    """From any device, and with no gradient. NumPy has no bf16."""
+    """Convert a tensor from any device, and drop its gradient. NumPy has no bf16."""
     tensor = torch.as_tensor(values)
     return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
 
@@ -25,15 +25,15 @@ def means(groups: Sequence[Tensor]) -> Tensor:
 
 
 def entropy(probabilities: Tensor) -> Tensor:
-    """In nats, over the last axis."""
+    """Return the entropy in nats, over the last axis."""
     return torch.special.entr(probabilities).sum(-1)
 
 
 def best(scores: Tensor, count: int) -> Tensor:
-    """The positions of the highest scores on the last axis. Ties go to the earlier one."""
+    """Return the positions of the highest scores on the last axis. Ties go to the earlier one."""
     return scores.argsort(dim=-1, descending=True, stable=True)[..., :count]
 
 
 def confident_views(logits: Tensor, share: float) -> Tensor:
-    """Of [views, classes], the positions of that `share` with the lowest entropy, and at least one."""
+    """Pick that `share` of [views, classes] with the lowest entropy, and at least one view."""
     return best(-entropy(logits.softmax(-1)), max(1, int(share * len(logits))))

@@ -27,7 +27,7 @@ class Parameters(BaseModel):
         return [label.strip() for label in given.split(",")] if isinstance(given, str) else given
 
     def check_lengths(self) -> None:
-        """Not in the schema, because the limit is a setting."""
+        """The schema cannot state this limit, because it is a setting."""
         given = self.candidate_labels or ""
         check_length(given if isinstance(given, str) else max(given, key=len), "a candidate label")
         check_length(self.hypothesis_template or "", "the template")
@@ -67,7 +67,7 @@ ZERO_SHOT = _described({"application/json": _inline_schema()})
 
 
 async def read_uploads(request: Request) -> list[tuple[str | None, bytes]]:
-    """The name and the content of each file of a form, whatever its field, or else the body itself."""
+    """Read the name and the content of each file of a form, in any field, or else the body itself."""
     if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         async with request.form() as form:
             files = [part for _, part in form.multi_items() if not isinstance(part, str)]

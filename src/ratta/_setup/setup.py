@@ -62,9 +62,6 @@ class Setup:
 
     classes: Classes
     templates: tuple[str, ...]
-    encoder: Encoder
-    view: IndexView
-    examples: Examples
     index: Index | None = None
     known_texts: dict[str, Array] | None = None
     """Embeddings that need no text tower."""
@@ -74,7 +71,22 @@ class Setup:
     takes_descriptions = True
     """Whether its user could add descriptions, and so is told when there are none."""
     lacks_thumbnails = False
-    threshold: Threshold | None = None
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        raise NotImplementedError
+
+    @cached_property
+    def view(self) -> IndexView:
+        return ArrayView(np.empty((0, self.encoder.identity.dimension)))
+
+    @cached_property
+    def examples(self) -> Examples:
+        return Examples.none(self.encoder.identity.dimension)
+
+    @cached_property
+    def threshold(self) -> Threshold | None:
+        return None
 
     @property
     def rendering(self) -> Rendering:
@@ -228,15 +240,13 @@ class NamedSetup(Setup):
 
     @cached_property
     def view(self) -> IndexView:
-        if self.index is None:
-            return ArrayView(np.empty((0, self.encoder.identity.dimension)))
-        return open_view(self.index.store)
+        return open_view(self.index.store) if self.index is not None else super().view
 
     @cached_property
     def examples(self) -> Examples:
         """An example that cannot be read is an error, because every answer would change without it."""
         if self._labelled is None:
-            return Examples.none(self.encoder.identity.dimension)
+            return super().examples
         for note in self._labelled.notes:
             log.info("%s", note)
         labels = {item.path: item.label for item in self._labelled.items}

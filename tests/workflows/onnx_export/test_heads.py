@@ -132,7 +132,7 @@ def test_the_outputs_are_the_labels_of_classify(kind, threshold):
     chances = random.random((200, 4)) ** 2 if examples.several else random.dirichlet([0.4] * 4, 200)
     chances = chances.astype(np.float32)
     graph = Graph()
-    answers = heads.Answers(graph.input("chances", np.float32, ["batch", 4]))
+    answers = heads.Head(graph.input("chances", np.float32, ["batch", 4]))
     add_outputs(graph, answers, setup, "ratta-plus", min_score=0.45)
     running = session(graph)
     found = dict(

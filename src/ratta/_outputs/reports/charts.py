@@ -36,7 +36,7 @@ _ROW_MARGIN = 0.6
 
 
 def _bars(values: Mapping[str, tuple[float, list[float]]], line: tuple[str, float], kind: str) -> bytes:
-    """Each top-1 as a dot with its interval, beside a line to compare with."""
+    """Draw each top-1 as a dot with its interval, beside a line to compare with."""
     figure, axes = _new(_FRAME_HEIGHT + _ROW_HEIGHT * len(values))
     centres, errors = _spread(values)
     axes.errorbar(centres, range(len(values)), xerr=errors, fmt="o", color=_INK, capsize=_CAP_SIZE)

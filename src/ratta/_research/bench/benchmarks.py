@@ -45,7 +45,7 @@ class Benchmark:
         return _TRANSFER_PERCENTILE if self.regime == "transfer" else _IMAGENET_PERCENTILE
 
     def listings(self, root: Path) -> list[Path]:
-        """The files of splits and names that `read` may open."""
+        """List the files of splits and names that `read` may open."""
         folder = root / self.folder
         return [folder / self.split, root / "imagenet" / self.split, *folder.glob("*.txt")]
 
@@ -53,7 +53,7 @@ class Benchmark:
         folder = root / self.folder
         nested = (folder / name for name in self.nested)
         images = next(filter(Path.is_dir, nested), folder / self.images)
-        place = layouts.Place(root, folder, images, self.split, self.source)
+        place = layouts.DataFolders(root, folder, images, self.split, self.source)
         try:
             names, items = self.layout(place)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
@@ -129,7 +129,7 @@ def find_benchmark(name: str) -> Benchmark:
 
 
 def _described(names: list[str], described: Classes, notes: list[str]) -> Classes:
-    """The data set's classes, in its order, with the names and descriptions of the class file."""
+    """Return the data set's classes, in its order, with the names and descriptions of the class file."""
     by_name = {_letters(name): at for at, name in enumerate(described.names)}
     places = [by_name.get(_letters(name)) for name in names]
     if missing := [name for name, place in zip(names, places, strict=True) if place is None]:

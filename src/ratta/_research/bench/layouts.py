@@ -16,7 +16,7 @@ _FACES_EASY = 252
 
 
 @dataclass(frozen=True)
-class Place:
+class DataFolders:
     root: Path
     folder: Path
     images: Path
@@ -37,17 +37,17 @@ class Place:
 
 
 Split = tuple[list[str], list[Item]]
-Layout = Callable[[Place], Split]
+Layout = Callable[[DataFolders], Split]
 
 
-def split_json(place: Place) -> Split:
+def split_json(place: DataFolders) -> Split:
     parts = json.loads(place.text(place.split))
     names = {label: name for rows in parts.values() for _, label, name in rows}
     items = [Item(str(place.images / path), label) for path, label, _ in parts["test"]]
     return [names[label] for label in range(len(names))], items
 
 
-def caltech256(place: Place) -> Split:
+def caltech256(place: DataFolders) -> Split:
     names, items = split_json(place)
     del names[_FACES_EASY : _FACES_EASY + 1]
     names = [re.sub(r"^\d+\.|-101$", "", name) for name in names]
@@ -60,21 +60,21 @@ def caltech256(place: Place) -> Split:
     return names, kept
 
 
-def aircraft(place: Place) -> Split:
+def aircraft(place: DataFolders) -> Split:
     variants = place.pairs(place.split)
     names = place.lines("variants.txt")
     items = [Item(str(place.images / f"{key}.jpg"), names.index(name)) for key, name in variants.items()]
     return names, items
 
 
-def resisc45(place: Place) -> Split:
+def resisc45(place: DataFolders) -> Split:
     classes = {file: file.rpartition("_")[0] for file in place.lines(place.split)}
     names = sorted(set(classes.values()))
     items = [Item(str(place.images / name / file), names.index(name)) for file, name in classes.items()]
     return names, items
 
 
-def cub200(place: Place) -> Split:
+def cub200(place: DataFolders) -> Split:
     tested = [key for key, trains in place.pairs(place.split).items() if trains == "0"]
     files = place.pairs("images.txt")
     labels = {key: int(number) - 1 for key, number in place.pairs("image_class_labels.txt").items()}
@@ -83,32 +83,32 @@ def cub200(place: Place) -> Split:
     return [names[label] for label in range(len(names))], items
 
 
-def wordnet_folders(place: Place) -> Split:
+def wordnet_folders(place: DataFolders) -> Split:
     """Only the classes that have a folder are scored: ImageNet-A and -R have 200."""
     names = _imagenet_names(place)
     folders = sorted(folder for folder in _folders(place) if re.fullmatch(r"n\d+", folder.name))
     return [names[folder.name] for folder in folders], _items(dict(enumerate(folders)))
 
 
-def numbered_folders(place: Place) -> Split:
+def numbered_folders(place: DataFolders) -> Split:
     names = _imagenet_names(place)
     folders = {int(folder.name): folder for folder in _folders(place) if folder.name.isdecimal()}
     return [names[key] for key in sorted(names)], _items(folders)
 
 
 def _species(file: str) -> str:
-    """From a path such as `001.Black_footed_Albatross/image.jpg`."""
+    """Read the species from a path such as `001.Black_footed_Albatross/image.jpg`."""
     folder = file.partition("/")[0]
     return folder.partition(".")[2]
 
 
-def _imagenet_names(place: Place) -> dict[str, str]:
+def _imagenet_names(place: DataFolders) -> dict[str, str]:
     """ImageNet's own list, or the copy of it that CoOp puts beside each shift."""
     lists = [place.root.absolute() / "imagenet" / place.split, place.folder.absolute() / place.split]
     return place.pairs(next(filter(Path.is_file, lists), lists[0]))
 
 
-def _folders(place: Place) -> list[Path]:
+def _folders(place: DataFolders) -> list[Path]:
     if not place.images.is_dir():
         raise UsageError(f"no such folder of images: {place.images}")
     return [folder for folder in place.images.iterdir() if folder.is_dir()]

@@ -62,7 +62,7 @@ def mean_class_recall(hits: np.ndarray, labels: np.ndarray) -> float:
 
 
 def reliability(hits: np.ndarray, scores: np.ndarray, bins: int = BINS) -> tuple[np.ndarray, ...]:
-    """For each bin of scores that has an image: the count, the mean score and the share that is right."""
+    """Return the count, the mean score and the share that is right, for each bin that has an image."""
     places = np.minimum((scores * bins).astype(int), bins - 1)
     counts = np.bincount(places)
     used = counts > 0

@@ -9,7 +9,7 @@ from ratta._research.bench.results import Outcome
 
 
 @dataclass(frozen=True)
-class Standing:
+class Placing:
     name: str
     top1: float
     interval: metrics.Interval
@@ -58,9 +58,9 @@ class Ranking:
         return " ".join(sentences)
 
 
-def _standing(name: str, outcome: Outcome, leader: Outcome) -> Standing:
+def _standing(name: str, outcome: Outcome, leader: Outcome) -> Placing:
     gains = outcome.hits.astype(int) - leader.hits
-    return Standing(
+    return Placing(
         name,
         top1=metrics.percent(outcome.hits),
         interval=metrics.wilson(outcome.hits),

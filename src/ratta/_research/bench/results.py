@@ -83,9 +83,9 @@ class Evaluation:
         return f"Evaluation({self.to_dict()!r})"
 
     def to_dict(self) -> dict[str, Any]:
-        """What `ratta eval --json` prints."""
+        """Return what `ratta eval --json` prints."""
         return self._comparison.summary
 
     def predictions(self) -> Iterator[dict[str, Any]]:
-        """For each method and image: `image`, `truth`, `method`, `label` and `score`."""
+        """Give `image`, `truth`, `method`, `label` and `score`, for each method and image."""
         return self._comparison.predictions()

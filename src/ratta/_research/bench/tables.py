@@ -36,7 +36,7 @@ def study_rows(summary: Summary) -> Rows:
 
 
 def reproduction_rows(summaries: Mapping[str, Summary]) -> Rows:
-    """A column for each benchmark, with the published figure in brackets."""
+    """Give a column for each benchmark, with the published figure in brackets."""
     rows = [["method", *summaries, "mean"]]
     first = next(iter(summaries.values()))
     for name, figures in first["methods"].items():

@@ -33,7 +33,7 @@ class ClassCandidates(NamedTuple):
     def search(
         self, descriptions: Tensor, count: int, are_others: Callable[[Tensor], Tensor]
     ) -> tuple[Neighbours, bool]:
-        """The best images for the unnormalised mean of `descriptions`, and whether no other can be better."""
+        """Find the best images for the plain mean of `descriptions`, and say if none can be better."""
         cosines = self.cosines[descriptions].mean(0)
         for depth in search_depths(count, len(self.rows)):
             scores, places = cosines.topk(depth)

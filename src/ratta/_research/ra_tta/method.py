@@ -15,7 +15,7 @@ from ratta._encoders.views.kinds import Views
 from ratta._model.prior import cached_for
 from ratta._research.database import search_depths
 from ratta._research.interface import Answer, Query, Support
-from ratta._research.linear import Linear, pooled_vectors
+from ratta._research.linear import LinearMethod, pooled_vectors
 from ratta._research.ra_tta import candidates, steps
 from ratta._research.search import Neighbours
 from ratta._research.task import Task
@@ -48,14 +48,14 @@ class Bank:
 
 
 def description_bank(task: Task) -> Bank:
-    """Each description behind its class's first template, and that template alone."""
+    """Embed each description behind its class's first template, and that template alone."""
     pairs = list(zip(chain(*task.prompts(task.templates[:1])), task.descriptions, strict=True))
     vectors = task.embed([[*(f"{prefix} {text}" for text in texts), prefix] for prefix, texts in pairs])
     labels = torch.repeat_interleave(torch.tensor([len(some) for some in vectors]))
     return Bank(torch.cat(vectors), labels, tuple(chain(*((*texts, prefix) for prefix, texts in pairs))))
 
 
-class RaTta(Linear):
+class RaTta(LinearMethod):
     def __init__(self, task: Task) -> None:
         super().__init__(task, pooled_vectors(task))
         self.settings = task.settings
@@ -137,7 +137,7 @@ class RaTta(Linear):
         return unit(self.bank.vectors[group].mean(0))
 
     def nearest_others(self, query: Query, target: Tensor) -> Neighbours:
-        """K_S images for `target` [dim] from the whole database, never the query's own."""
+        """Find K_S images for `target` [dim] in the whole database, never the query's own."""
         count = self.settings.neighbours
         for depth in search_depths(count, len(self.database)):
             (scores,), (rows,) = self.database.search(target[None], depth)
@@ -147,7 +147,7 @@ class RaTta(Linear):
         return Neighbours(scores[others][:count], rows[others][:count])
 
     def _solve(self, problems: list[Transport]) -> list[float]:
-        """All groups at once. One with fewer neighbours is padded with some that weigh nothing."""
+        """Solve all groups at once. One with fewer neighbours is padded with some that weigh nothing."""
         costs = pad_sequence([each.costs.T for each in problems], batch_first=True).mT
         targets = pad_sequence([each.targets for each in problems], batch_first=True)
         sources = torch.stack([each.sources for each in problems])

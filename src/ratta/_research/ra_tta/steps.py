@@ -21,7 +21,7 @@ def description_scores(views: Tensor, descriptions: Tensor, percentile: float) -
 
 
 def surviving_groups(chosen: Tensor, labels: Tensor, needed: Tensor) -> dict[int, Tensor]:
-    """The `chosen` descriptions of each class that has at least `needed` [classes] of them."""
+    """Return the `chosen` descriptions of each class that has at least `needed` [classes] of them."""
     groups = {label: chosen[labels[chosen] == label] for label in labels[chosen].unique().tolist()}
     return {label: group for label, group in groups.items() if len(group) >= needed[label]}
 
@@ -32,7 +32,7 @@ def semantic_gaps(view_fits: Tensor, neighbour_fits: Tensor) -> Tensor:
 
 
 def importance(fits: Tensor, scale: float) -> Tensor:
-    """The weights U and V of Eq. 8, from the images' cosines with a prototype."""
+    """Return the weights U and V of Eq. 8, from the images' cosines with a prototype."""
     return (scale * fits).softmax(0)
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ratta._encoders.models.open_clip_models import import_open_clip
 from ratta._inputs.classes.prompts import BUILT_IN_TEMPLATES, spoken
-from ratta._research.linear import Linear, description_vectors
+from ratta._research.linear import LinearMethod, description_vectors
 from ratta._research.task import Task
 from ratta._research.tensors import means, unit
 
@@ -46,21 +46,21 @@ def ensemble_templates(task: Task) -> Sequence[str]:
     return [template("{}") for template in open_clip.OPENAI_IMAGENET_TEMPLATES]
 
 
-class Ensemble(Linear):
+class Ensemble(LinearMethod):
     """Radford et al., 2021."""
 
     def __init__(self, task: Task) -> None:
         super().__init__(task, ensemble_vectors(task))
 
 
-class Cupl(Linear):
+class Cupl(LinearMethod):
     """Pratt et al., 2023."""
 
     def __init__(self, task: Task) -> None:
         super().__init__(task, description_vectors(task))
 
 
-class VisDesc(Linear):
+class VisDesc(LinearMethod):
     """Menon and Vondrick, 2023. The score is a mean of cosines, so the vectors are not normalised."""
 
     def __init__(self, task: Task) -> None:
@@ -78,7 +78,7 @@ class VisDesc(Linear):
         super().__init__(task, means(task.embed(texts)))
 
 
-class Waffle(Linear):
+class Waffle(LinearMethod):
     """Roth et al., 2023: VisDesc, with random words and characters in place of attributes."""
 
     def __init__(self, task: Task) -> None:

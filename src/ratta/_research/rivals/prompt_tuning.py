@@ -90,7 +90,7 @@ class PromptTuning(Method):
         """Of the confident views [views, dim], under the tuned [classes, dim]."""
 
     def tune(self, views: Tensor) -> Tensor:
-        """The prompt for one image. It and the optimiser start afresh each time."""
+        """Return the prompt for one image. It and the optimiser start afresh each time."""
         logits = self.scale * views @ self.untuned.T
         kept = views[confident_views(logits, _CONFIDENT_SHARE)]
         prompt = self.prompt.start.clone().requires_grad_()
@@ -153,7 +153,7 @@ class Rlcf(PromptTuning):
 
 
 def marginal_entropy(logits: Tensor) -> Tensor:
-    """The entropy of the mean prediction over [views, classes]."""
+    """Return the entropy of the mean prediction over [views, classes]."""
     mean = logits.log_softmax(-1).logsumexp(0) - math.log(len(logits))
     return -(mean.exp() * mean).sum()
 
@@ -163,7 +163,7 @@ def dispersion(class_vectors: Tensor) -> Tensor:
 
 
 def policy_loss(logits: Tensor, rewards: Tensor, top: int = _REWARDED_CLASSES) -> Tensor:
-    """Both [views, classes]. Each view's leading classes are pushed by their reward less their mean."""
+    """Both are [views, classes]. Each view's leading classes are pushed by their reward less their mean."""
     leading = logits.topk(min(top, logits.shape[1])).indices
     earned = rewards.gather(1, leading)
     advantages = earned - earned.mean(1, keepdim=True)
@@ -171,6 +171,6 @@ def policy_loss(logits: Tensor, rewards: Tensor, top: int = _REWARDED_CLASSES) -
 
 
 def _shared_length(tokens: Tensor) -> int:
-    """How many tokens all of [texts, tokens] start with."""
+    """Count the tokens that all of [texts, tokens] start with."""
     same_in_all = (tokens == tokens[0]).all(0)
     return int(same_in_all.cumprod(0).sum())

@@ -9,7 +9,7 @@ from ratta._base.work import counted
 from ratta._core.arrays import TINY
 from ratta._inputs.classes.caption_matching import NameMatcher
 from ratta._research.interface import Answer, Query, Support
-from ratta._research.linear import Linear, pooled_vectors, template_vectors
+from ratta._research.linear import LinearMethod, pooled_vectors, template_vectors
 from ratta._research.rivals.prompt_sets import ensemble_vectors
 from ratta._research.task import Task
 from ratta._research.tensors import best, unit
@@ -30,7 +30,7 @@ _TEXT_SHARE = 0.9
 
 
 def quota(task: Task) -> int:
-    """Images a class. In a small index, a hundred for each class would mostly show other classes."""
+    """Count the images for each class. In a small index, a hundred would mostly show other classes."""
     count = min(_MOST_A_CLASS, math.ceil(len(task.database) / len(task.names)))
     if not count:
         task.note("There are no indexed images to retrieve, so the answers come from the texts alone.")
@@ -39,7 +39,7 @@ def quota(task: Task) -> int:
     return count
 
 
-class SusX(Linear):
+class SusX(LinearMethod):
     """SuS-X-LC (Udandarao et al., 2023), with one setting for all tasks."""
 
     def __init__(
@@ -90,7 +90,7 @@ class SusX(Linear):
         return Answer(final, logits.softmax(0), (support,))
 
 
-class NeuralPriming(Linear):
+class NeuralPriming(LinearMethod):
     """Wallingford et al., 2023, with no labelled shots."""
 
     def __init__(self, task: Task, alpha: float = _TEXT_SHARE) -> None:
@@ -134,7 +134,7 @@ def _support_set(task: Task) -> Tensor:
 
 
 def _in_turns(rows: Tensor) -> list[int]:
-    """Of [queries, neighbours], every query's first, then every query's second, and so on, once each."""
+    """List every query's first of [queries, neighbours], then its second, and so on, each row once."""
     return list(dict.fromkeys(rows.T.flatten().tolist()))
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ratta._index.view import BLOCK
 from ratta._research.interface import Answer, Query
-from ratta._research.linear import Linear, template_vectors
+from ratta._research.linear import LinearMethod, template_vectors
 from ratta._research.rivals.prompt_sets import ensemble_vectors
 from ratta._research.rivals.view_sets import usual_views
 from ratta._research.search import Neighbours, nearest_in_blocks
@@ -76,7 +76,7 @@ class Memory(NamedTuple):
         return affinities.flatten() @ self.masks.flatten(0, 1)
 
 
-class Tda(Linear):
+class Tda(LinearMethod):
     """Karmanov et al., 2024, with its ImageNet constants."""
 
     transductive = True
@@ -111,7 +111,7 @@ class Tda(Linear):
             yield Answer((logits + votes_for - votes_against).softmax(0), initial)
 
 
-class TransClip(Linear):
+class TransClip(LinearMethod):
     """Zanella et al., 2024."""
 
     transductive = True

@@ -9,7 +9,7 @@ from torch import Tensor
 from ratta._base.errors import UsageError
 from ratta._encoders.views.kinds import Views
 from ratta._research.interface import Answer, Query
-from ratta._research.linear import Linear, template_vectors
+from ratta._research.linear import LinearMethod, template_vectors
 from ratta._research.task import Task
 from ratta._research.tensors import confident_views, unit
 
@@ -37,13 +37,13 @@ _SETTLED = 1e-6
 
 
 def usual_views(task: Task, kind: Literal["crops", "augmix"]) -> Views:
-    """The 64 views, the plain one included, that the rivals' papers use."""
+    """Return the 64 views, the plain one included, that the rivals' papers use."""
     settings = task.settings
     count = _USUAL_EXTRA_VIEWS if settings.views is None else settings.views
     return Views(kind, count, settings.seed)
 
 
-class Zero(Linear):
+class Zero(LinearMethod):
     """Farina et al., 2024. Its scores are shares of a vote, not calibrated probabilities."""
 
     def __init__(self, task: Task) -> None:
@@ -76,7 +76,7 @@ def break_tie(votes: Tensor, logits: Tensor) -> int:
     return int(logits[0].masked_fill(~tied, -torch.inf).argmax())
 
 
-class Mta(Linear):
+class Mta(LinearMethod):
     """Zanella and Ben Ayed, 2024."""
 
     def __init__(self, task: Task) -> None:

@@ -24,7 +24,7 @@ from ratta._workflows.onnx_export.graph import Traced
 NO_LABEL = -1
 
 
-class Answers(NamedTuple):
+class Head(NamedTuple):
     probabilities: Traced
     """[images, classes]. What they leave short of 1 is for *none of these*."""
     rejected: Traced | None = None
@@ -38,18 +38,18 @@ class Answers(NamedTuple):
         return withheld.graph.integers(NO_LABEL).where(withheld, self.probabilities.argmax(1))
 
 
-def linear(vectors: Traced, weights: Array) -> Answers:
+def linear(vectors: Traced, weights: Array) -> Head:
     """Mirror `text` and `zero-shot`."""
-    return Answers(_softmax(vectors @ weights.T))
+    return Head(_softmax(vectors @ weights.T))
 
 
-def untaught(vectors: Traced, names: Names, pool: Pool | None) -> Answers:
+def untaught(vectors: Traced, names: Names, pool: Pool | None) -> Head:
     """Mirror a model with no labels."""
     prior, odds = _first_answers(vectors, names, pool)
-    return Answers(prior * _expit(odds))
+    return Head(prior * _expit(odds))
 
 
-def taught(vectors: Traced, survey: Survey, learner: Learner, layers: Traced | None = None) -> Answers:
+def taught(vectors: Traced, survey: Survey, learner: Learner, layers: Traced | None = None) -> Head:
     """Mirror a model that has been taught. `layers` [images, width] is the column of that name."""
     classes = survey.classes
     prior, odds = _first_answers(vectors, survey.names, survey.pool)
@@ -69,11 +69,11 @@ def taught(vectors: Traced, survey: Survey, learner: Learner, layers: Traced | N
         against = scores.take([classes], 1) - of_classes
         log_odds = _log_scores(of_classes, learner) - _log_scores(against, learner)
         chances = _expit(learner.power * log_odds + learner.bias)
-        return Answers(chances, (chances.max(1) > EVEN_ODDS).op("Not"))
+        return Head(chances, (chances.max(1) > EVEN_ODDS).op("Not"))
     if not learner.rejects:
-        return Answers(present * _shares(of_classes, learner))
+        return Head(present * _shares(of_classes, learner))
     shares = _shares(scores, learner)
-    return Answers(shares.take(np.arange(classes), 1), shares.argmax(1) > classes - 1)
+    return Head(shares.take(np.arange(classes), 1), shares.argmax(1) > classes - 1)
 
 
 def unit(vectors: Traced) -> Traced:
@@ -81,7 +81,7 @@ def unit(vectors: Traced) -> Traced:
 
 
 def _first_answers(vectors: Traced, names: Names, pool: Pool | None) -> tuple[Traced, Traced]:
-    """The probabilities of `scoring.score`, and the log-odds [images, 1] of being of some class."""
+    """Return the prior, and the log-odds [images, 1] of being of some class."""
     text = vectors @ names.weights.T
     logits = _logits(vectors, text, pool) if pool else text
     prior = _tempered(logits, text, pool.classes) if pool else _softmax(text)
@@ -168,7 +168,7 @@ def _expit(odds: Traced) -> Traced:
     return (-_softplus(-odds)).op("Exp")
 
 
-def answers(vectors: Traced, setup: Setup, method: str, features: Traced | None = None) -> Answers:
+def answers(vectors: Traced, setup: Setup, method: str, features: Traced | None = None) -> Head:
     """Fit the model as `classify` does, and return its head."""
     setup.check_examples(method)
     texts = setup.texts()

@@ -11,14 +11,12 @@ from ratta._core.tree import SURE, Tree
 from ratta._setup.methods import RECOMMENDED
 from ratta._setup.setup import Setup
 from ratta._workflows.onnx_export.graph import Graph, Traced
-from ratta._workflows.onnx_export.heads import NO_LABEL, Answers
+from ratta._workflows.onnx_export.heads import NO_LABEL, Head
 
 BATCH = "batch"
 
 
-def add_outputs(
-    graph: Graph, answers: Answers, setup: Setup, method: str, min_score: float
-) -> dict[str, Any]:
+def add_outputs(graph: Graph, answers: Head, setup: Setup, method: str, min_score: float) -> dict[str, Any]:
     """Declare every output, and return the facts that a reader of the metadata needs to understand them."""
     probabilities = answers.probabilities
     by_class = [BATCH, len(setup.classes)]
@@ -42,7 +40,7 @@ def add_outputs(
 
 
 def _flagged(
-    answers: Answers, members: Traced | None, classes: int, threshold: Threshold, min_score: float
+    answers: Head, members: Traced | None, classes: int, threshold: Threshold, min_score: float
 ) -> tuple[Traced, Traced, Traced | None]:
     """Mirror `with_threshold`: return the flags, the labels, and the sets if there are any."""
     probabilities = answers.probabilities
@@ -50,7 +48,7 @@ def _flagged(
     is_positive = np.isin(np.arange(classes), threshold.positives)
     flagged = (probabilities.take(threshold.positives, 1).sum(1) < threshold.score).op("Not")
     likeliest = (probabilities - 2 * ~is_positive).argmax(1)
-    otherwise = Answers(probabilities - 2 * is_positive, answers.rejected).labels(min_score)
+    otherwise = Head(probabilities - 2 * is_positive, answers.rejected).labels(min_score)
     if members is not None:
         added = graph.constant(np.eye(classes), bool).take(likeliest, 0)
         column = flagged.reshape(-1, 1)
@@ -58,7 +56,7 @@ def _flagged(
     return flagged, likeliest.where(flagged, otherwise), members
 
 
-def _node(answers: Answers, tree: Tree, min_score: float) -> Traced:
+def _node(answers: Head, tree: Tree, min_score: float) -> Traced:
     """Mirror `Tree.deepest_sure`."""
     levels = np.empty(len(tree.nodes))
     for level in range(tree.depth, 0, -1):
