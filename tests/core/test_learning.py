@@ -137,6 +137,22 @@ def test_a_wrong_label_is_a_suspect(named):
     assert lesson_of(named, np.arange(20), labels)[0].suspects() == [(5, 1)]
 
 
+def test_a_rare_class_that_the_model_cannot_see_is_not_suspect(named):
+    labels = np.where(TRUTH == 3, 0, TRUTH)
+    labels[[0, 4, 8, 12]] = 3
+    assert lesson_of(named, np.arange(100), labels)[0].suspects() == []
+
+
+def test_scores_stay_believable_with_many_classes_and_few_labels_of_each():
+    centres = directions(3, 60)
+    truth = np.arange(600) % 60
+    archive = archive_of(0 * centres, pictures(truth, centres=0.55 * centres))
+    lesson, scores = lesson_of(archive, np.random.default_rng(0).permutation(600)[:120], truth)
+    probabilities = lesson.learner.probabilities(scores, archive.seen)
+    assert probabilities.max(1).mean() == pytest.approx((probabilities.argmax(1) == truth).mean(), abs=0.1)
+    assert len(lesson.suspects()) <= 6
+
+
 def test_a_batch_is_varied(named):
     assert sorted(TRUTH[each.row] for each in ask(named, NOBODY, 4)) == [0, 1, 2, 3]
     rest = [each.row for each in ask(named, np.arange(235), 10)]

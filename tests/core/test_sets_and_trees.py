@@ -9,7 +9,7 @@ from ratta._core.arrays import unit
 from ratta._core.learning.choosing import choose
 from ratta._core.learning.learner import learn, members_of
 from ratta._core.learning.survey import Names, survey_archive
-from ratta._core.tree import SURE, Tree
+from ratta._core.tree import ROOT, Tree
 
 RANDOM = np.random.default_rng(0)
 CENTRES = unit(RANDOM.standard_normal((5, 48), np.float32))
@@ -84,10 +84,10 @@ def test_levels_of_a_tree():
 @pytest.mark.parametrize(
     ("probabilities", "node"),
     [
-        ([0.9, 0.1, 0, 0], "a1"),
+        ([0.95, 0.05, 0, 0], "a1"),
         ([0.5, 0.4, 0.1, 0], "a"),
         ([0.3, 0.2, 0.4, 0.1], "life"),
-        ([0.2, 0.2, 0, 0.6], "lone"),
+        ([0.05, 0, 0, 0.95], "lone"),
     ],
 )
 def test_the_answer_is_the_deepest_sure_node(probabilities, node):
@@ -95,9 +95,10 @@ def test_the_answer_is_the_deepest_sure_node(probabilities, node):
 
 
 @given(st.integers(0, 999))
-def test_an_answer_is_sure_or_at_the_top(seed):
+def test_an_answer_is_sure_or_is_the_root(seed):
     probabilities = np.random.default_rng(seed).dirichlet([0.4] * 4, 20)
     nodes, scores = TREE.deepest_sure(probabilities)
-    assert scores == pytest.approx((probabilities * TREE.members[nodes]).sum(1), abs=1e-6)
-    assert ((scores >= SURE) | np.isin(nodes, TREE.at_level(1))).all()
-    assert (Tree(TREE.names).deepest_sure(probabilities)[0] == probabilities.argmax(1)).all()
+    given = nodes != ROOT
+    assert scores[given] == pytest.approx((probabilities * TREE.members[nodes]).sum(1)[given], abs=1e-6)
+    assert (scores > 0.5).all()
+    assert (TREE.summed(probabilities)[~given] < TREE.bars).all()

@@ -11,6 +11,7 @@ from ratta._base.errors import NO_ROOM, RattaError, UsageError, first_line
 from ratta._base.files import writing_to
 from ratta._cli import (
     bench,
+    check,
     classify,
     demo,
     describe,
@@ -29,6 +30,7 @@ app = new_app("Classify images from class names and a pile of unlabelled images,
 app.command()(review.review)
 app.command()(demo.demo)
 app.command()(classify.classify)
+app.command()(check.check)
 app.command("compile")(classify.compile_file)
 app.command()(export.export)
 app.add_typer(index.app, name="index")

@@ -9,8 +9,13 @@ from scipy.sparse import csr_array
 
 from ratta._core.arrays import Array
 
-SURE = 0.8
-"""The probability from which a node may be the answer. Answers are then right about nine times in ten."""
+ROOT = -1
+"""In place of a node: the whole tree, which says nothing of the class."""
+_SURE_CLASS = 0.9
+"""The probability from which a class may be the answer. It is then right about nine times in ten."""
+_SURE_GROUP = 0.6
+"""The same for a group. Its sum understates it, as every far class keeps a little of the probability."""
+SURE = _SURE_CLASS
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,11 @@ class Tree:
         members[self._paths, np.arange(len(self.names))[:, None]] = True
         return members
 
+    @cached_property
+    def bars(self) -> Array:
+        """[nodes]: the probability from which each is sure."""
+        return np.where(np.arange(len(self.nodes)) >= len(self.names), _SURE_GROUP, _SURE_CLASS)
+
     def at_level(self, level: int) -> Array:
         """[classes]: the node of each at a level, from 1 at the top. A class above that level is its own."""
         return self._paths[:, min(level, self.depth) - 1]
@@ -55,13 +65,12 @@ class Tree:
     def deepest_sure(self, probabilities: Array) -> tuple[Array, Array]:
         """Return the deepest node that is sure [images] and its probability, from [images, classes].
 
-        Where not even a group is sure, the answer is the likeliest node at the top.
+        Where no node is sure, the answer is `ROOT`, with a probability of 1.
         """
-        summed = self.summed(probabilities)
-        levels = self._levels
+        summed = np.pad(self.summed(probabilities), [(0, 0), (0, 1)], constant_values=1)
         # The sure nodes lie on one path, since each has more than half of the probability.
-        ranks = np.where(summed >= SURE, 1 + levels, np.where(levels == 1, summed, -1))
-        nodes = ranks.argmax(1)
+        deepest = np.where(summed >= np.append(self.bars, 0), np.append(self._levels, 0), -1).argmax(1)
+        nodes = np.where(deepest == len(self.nodes), ROOT, deepest)
         return nodes, summed[np.arange(len(nodes)), nodes]
 
     @cached_property

@@ -8,7 +8,7 @@ import numpy as np
 from ratta._base.prediction import Evidence, Match, Prediction, Score
 from ratta._core.arrays import TINY, Array, best
 from ratta._core.learning.learner import EVEN_ODDS
-from ratta._core.tree import Tree
+from ratta._core.tree import ROOT, Tree
 
 IMAGES_SHOWN = 6
 SEPARATOR = ";"
@@ -124,6 +124,8 @@ def _within_tree(prediction: Prediction, posterior: Posterior, tree: Tree, min_s
     (node,), _ = tree.deepest_sure(probabilities[None] / max(probabilities.sum(), TINY))
     if posterior.given:
         node = tree.node_of(np.isin(np.arange(len(probabilities)), posterior.given))
+    if node == ROOT:
+        return replace(prediction, label=None, best=prediction.top[0])
     score = float(probabilities @ tree.members[node])
     label = tree.nodes[node] if score >= min_score else None
     return replace(prediction, label=label, score=score, best=prediction.top[0])

@@ -1,7 +1,7 @@
 """From the learner's scores to probabilities."""
 
 import numpy as np
-from scipy.special import expit, log_softmax
+from scipy.special import expit, log_softmax, softmax
 
 from ratta._core.arrays import TINY, Array
 from ratta._core.learning import recipe
@@ -10,6 +10,7 @@ _POWERS_TRIED = np.geomspace(1 / 3, 3, 45)
 """Multiples of the usual power, 5% apart."""
 _MOST_SCORES = 50_000
 """Of left-out labels, for fitting the power: more would not move it."""
+_LEAST_CHANCE = 1e-4
 _NEWTON_STEPS = 5
 
 
@@ -24,13 +25,19 @@ def shares_of(scores: Array, maturity: Array, power: Array) -> Array:
 
 
 def fit_power(left_out: Array, labels: Array, maturity: Array) -> Array:
-    """[]: that which best explains the labels' left-out scores [labels, outputs], near the usual one."""
+    """Return the power [] under which the left-out answers are as sure as they are right, near the usual one.
+
+    Only the answer is judged. Chosen labels are often the first of their kind, and the slight chance that
+    the others give such a label would flatten every probability.
+    """
     usual = 1 + maturity * (recipe.POWER - 1)
     some = slice(None, None, 1 + left_out.size // _MOST_SCORES)
     logs = _log_scores(left_out[some], maturity)
-    given = (np.arange(len(logs)), labels[some])
-    likelihoods = [log_softmax(usual * times * logs, axis=1)[given].sum() for times in _POWERS_TRIED]
-    posterior = likelihoods - (np.log(_POWERS_TRIED) / recipe.POWER_SPREAD) ** 2 / 2
+    is_right = logs.argmax(1) == labels[some]
+    sureness = np.array([softmax(usual * times * logs, axis=1).max(1) for times in _POWERS_TRIED])
+    likelihoods = np.log(np.where(is_right, sureness, 1 - sureness).clip(min=_LEAST_CHANCE)).sum(1)
+    weight = min(1, recipe.POWER_LABELS / max(1, len(logs)))
+    posterior = weight * likelihoods - (np.log(_POWERS_TRIED) / recipe.POWER_SPREAD) ** 2 / 2
     return np.array(usual * _POWERS_TRIED[posterior.argmax()], np.float32)
 
 

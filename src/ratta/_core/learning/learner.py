@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit
 
 from ratta._core.arrays import TINY, Array, blocks
-from ratta._core.learning import calibration, recipe
+from ratta._core.learning import calibration, recipe, suspects
 from ratta._core.learning.columns import FeatureSpace
 from ratta._core.learning.kernel import Kernel
 from ratta._core.learning.recipe import TUNING, Tuning
@@ -135,18 +135,15 @@ class Lesson(NamedTuple):
 
     def suspects(self) -> list[tuple[int, int]]:
         """Return places among the labels, each with the output that all else suggests, the worst first."""
-        places = np.arange(len(self.labels))
         suggested = self.learner.answers(self.left_out)
         if self.learner.several:
-            of_classes = self.left_out[:, :-1]
-            support = np.where(self.members, of_classes, 1 - of_classes).min(1, initial=1)
-            is_doubted = support < recipe.SUSPECT_IN_A_SET
+            found = suspects.among_sets(self.members, self.left_out[:, :-1])
         else:
-            own = self.left_out_scores[places, self.labels]
-            support = own - self.left_out_scores[places, suggested]
-            is_doubted = (own < recipe.SUSPECT_BELOW) & (support < -recipe.SUSPECT_MARGIN)
-        doubted = np.flatnonzero(is_doubted & ~_with_none(self.members)[places, suggested])
-        return [(int(at), int(suggested[at])) for at in doubted[support[doubted].argsort()]]
+            outputs = slice(self.members.shape[1] + int(self.learner.rejects))
+            scores, probabilities = self.left_out_scores[:, outputs], self.left_out[:, outputs]
+            found = suspects.among_classes(self.labels, suggested, scores, probabilities)
+        allowed = _with_none(self.members)
+        return [(int(at), int(suggested[at])) for at in found if not allowed[at, suggested[at]]]
 
 
 def learn(

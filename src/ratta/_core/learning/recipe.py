@@ -88,6 +88,8 @@ POWER = 3
 """Probabilities go as scores to this power, since regression is less sure than it should be."""
 POWER_SPREAD = 0.15
 """The standard deviation of that power's logarithm. Small, as chosen labels are harder than the rest."""
+POWER_LABELS = 100
+"""Labels: more count as so many, since the last that are asked are harder than the images left."""
 HALFWAY_LABELS = 1.5
 """Labels a class at which the probabilities are halfway from the label-free ones to the learner's."""
 BIAS_SPREAD = 0.5
@@ -98,12 +100,6 @@ PRESENT_ODDS = 4
 """Log-odds that count as sure."""
 ONE_CLASS_BAR = 0.5
 """Standard deviations above the archive's mean logit at which a lone class is as likely as not."""
-SUSPECT_BELOW = 0.12
-"""Score: a label may be suspect only if the other labels give its class about as little as a stranger's."""
-SUSPECT_MARGIN = 0.4
-"""Score: by which they must prefer another class."""
-SUSPECT_IN_A_SET = 0.03
-"""With several classes an image, the probability under which one of them makes a label suspect."""
 
 # Choosing what to ask.
 CANDIDATES = 1500

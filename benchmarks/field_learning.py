@@ -1,0 +1,193 @@
+"""The learner on the field archives of field.py. Every figure is of images that were not labelled.
+
+`features` compares the embedding alone with the default features. `scores` gives the calibration and the
+suspects, with the archives of archives.py too. `tree` groups the plankton by the first word of each name.
+`sets` is for the archives with several classes an image.
+"""
+
+import argparse
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import archives
+import numpy as np
+from field import FIELD, SEVERAL, FieldArchive, load_field
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score
+from sklearn.preprocessing import scale
+from tables import print_table
+
+from ratta._core.arrays import Array
+from ratta._core.learning.choosing import choose
+from ratta._core.learning.learner import Lesson, learn
+from ratta._core.learning.survey import Archive, survey_archive
+from ratta._core.tree import ROOT, Tree
+from ratta._research.bench.metrics import calibration_error, percent
+
+SEEDS = range(5)
+LEAST_BATCH = 10
+WRONG_SHARE = 0.1
+MANY_LABELS = 250
+SET_BUDGETS = (20, 60, 150)
+
+
+class Replay:
+    """The chooser's questions, answered rightly. A batch is a quarter of the labels so far."""
+
+    def __init__(self, archive: Archive, truth: Array) -> None:
+        self.archive = archive
+        self.truth = truth
+        self._asked: list[int] = []
+
+    def asked(self, count: int) -> Array:
+        while len(self._asked) < count:
+            rows = np.array(self._asked, np.int64)
+            lesson = self.lesson(rows, self.truth[rows])
+            scores = lesson.learner.scores(self.archive.survey.space, self.archive.seen)
+            batch = max(LEAST_BATCH, len(rows) // 4)
+            self._asked += [
+                each.row for each in choose(self.archive, lesson, scores, self.unseen(rows), batch)
+            ]
+        return np.array(self._asked[:count], np.int64)
+
+    def lesson(self, rows: Array, labels: Array) -> Lesson:
+        seen = self.archive.seen.take(rows)
+        return learn(self.archive.survey.space, seen, labels, several=self.truth.ndim == 2)
+
+    def unseen(self, rows: Array) -> Array:
+        return ~np.isin(np.arange(len(self.truth)), rows)
+
+    def answers(self, rows: Array) -> tuple[Array, Array]:
+        """Return the probabilities [unseen, classes] after labelling `rows`, and those images' truth."""
+        learner = self.lesson(rows, self.truth[rows]).learner
+        seen = self.archive.seen.take(self.unseen(rows))
+        probabilities = learner.probabilities(learner.scores(self.archive.survey.space, seen), seen)
+        return probabilities[:, :-1], self.truth[self.unseen(rows)]
+
+    def accuracy(self, rows: Array) -> float:
+        probabilities, truth = self.answers(rows)
+        return percent(probabilities.argmax(1) == truth)
+
+    def random(self, count: int) -> Iterator[Array]:
+        return (np.random.default_rng(seed).permutation(len(self.truth))[:count] for seed in SEEDS)
+
+
+@cache
+def replay_of(folder: Path, name: str, layers: bool = True) -> tuple[FieldArchive, Replay]:
+    field = load_field(folder, name)
+    columns = {"layers": field.layers.reshape(len(field.layers), -1)} if layers else {}
+    archive = survey_archive(field.vectors, field.names, columns=columns)
+    return field, Replay(archive, field.members if name in SEVERAL else field.truth)
+
+
+def features(arguments: argparse.Namespace) -> None:
+    rows = [
+        ["Archive", "Images", "Features", "Five a class", "10% labelled", "30% labelled", "The same, random"]
+    ]
+    for name in arguments.archives or FIELD:
+        for layers in (False, True):
+            field, replay = replay_of(arguments.field, name, layers)
+            size = len(field.vectors)
+            counts = (5 * len(field.classes), size // 10, 3 * size // 10)
+            chosen = [f"{replay.accuracy(replay.asked(count)):.1f}" for count in counts]
+            random = (np.mean(list(map(replay.accuracy, replay.random(count)))) for count in counts)
+            kind = "default" if layers else "embedding"
+            rows.append([name, f"{size:,}", kind, *chosen, " / ".join(f"{each:.1f}" for each in random)])
+    print_table(rows)
+
+
+def scores(arguments: argparse.Namespace) -> None:
+    rows = [
+        ["Archive", "Labels", "Right", "Mean score", "Calibration error", "Suspect, if right", "If wrong"]
+    ]
+    for name in arguments.archives or (*FIELD, *archives.ARCHIVES):
+        if name in FIELD:
+            replay = replay_of(arguments.field, name)[1]
+        else:
+            loaded = archives.load_archive(arguments, name)
+            replay = Replay(survey_archive(loaded.vectors, loaded.names), loaded.truth)
+        classes = replay.archive.survey.classes
+        for count in (
+            (MANY_LABELS, 2 * MANY_LABELS) if name == "plankton" else (min(MANY_LABELS, 100 + classes),)
+        ):
+            asked = replay.asked(count)
+            probabilities, truth = replay.answers(asked)
+            sureness, hits = probabilities.max(1), probabilities.argmax(1) == truth
+            alarms = 100 * len(replay.lesson(asked, replay.truth[asked]).suspects()) / count
+            caught = np.concatenate([_caught(replay, asked, classes, seed) for seed in SEEDS])
+            figures = (
+                percent(hits),
+                percent(sureness),
+                calibration_error(hits, sureness),
+                alarms,
+                percent(caught),
+            )
+            rows.append([name, str(count), *(f"{each:.1f}" for each in figures)])
+    print_table(rows)
+
+
+def tree(arguments: argparse.Namespace) -> None:
+    field, replay = replay_of(arguments.field, "plankton")
+    groups = Tree(field.classes, [(f"any {name.split()[0]}",) for name in field.classes])
+    probabilities, truth = replay.answers(replay.asked(MANY_LABELS))
+    nodes, _ = groups.deepest_sure(probabilities / probabilities.sum(1, keepdims=True))
+    given = nodes != ROOT
+    figures = {
+        "With an answer": given,
+        "Of those, right at their level": groups.members[nodes, truth][given],
+        "Of those, a species": nodes[given] < len(field.classes),
+    }
+    print_table([list(figures), [f"{percent(each):.1f}" for each in figures.values()]])
+
+
+def sets(arguments: argparse.Namespace) -> None:
+    rows = [["Archive", "Images", "Learner", "Labels", " / ".join(map(str, SET_BUDGETS))]]
+    for name in arguments.archives or SEVERAL:
+        field, replay = replay_of(arguments.field, name)
+
+        def probe(some: Array, field: FieldArchive = field, replay: Replay = replay) -> tuple[Array, Array]:
+            vectors, unseen = scale(field.vectors), replay.unseen(some)
+            columns = [
+                LogisticRegression().fit(vectors[some], each[some]).decision_function(vectors[unseen])
+                if 0 < each[some].sum() < len(some)
+                else np.zeros(unseen.sum())
+                for each in field.members.T
+            ]
+            return np.stack(columns, axis=1), field.members[unseen]
+
+        runs = {
+            ("ratta", "chosen"): [[replay.answers(replay.asked(count))] for count in SET_BUDGETS],
+            ("ratta", "random"): [map(replay.answers, replay.random(count)) for count in SET_BUDGETS],
+            ("logistic probe", "random"): [map(probe, replay.random(count)) for count in SET_BUDGETS],
+        }
+        for titles, by_budget in runs.items():
+            means = (
+                np.mean([average_precision_score(truth, found) for found, truth in each])
+                for each in by_budget
+            )
+            rows.append(
+                [name, str(len(field.vectors)), *titles, " / ".join(f"{100 * each:.1f}" for each in means)]
+            )
+    print_table(rows)
+
+
+def _caught(replay: Replay, asked: Array, classes: int, seed: int) -> Array:
+    """Give one label in ten another class at random, and return whether each of those is a suspect."""
+    random = np.random.default_rng(seed)
+    wrong = random.choice(len(asked), round(WRONG_SHARE * len(asked)), replace=False)
+    labels = replay.truth[asked]
+    labels[wrong] = (labels[wrong] + random.integers(1, classes, len(wrong))) % classes
+    return np.isin(wrong, [place for place, _ in replay.lesson(asked, labels).suspects()])
+
+
+PARTS = {each.__name__: each for each in (features, scores, tree, sets)}
+
+if __name__ == "__main__":
+    options = archives.parser(__doc__)
+    options.add_argument("field", type=Path, help="the folder that field.py describes")
+    options.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    options.add_argument("--archives", nargs="+")
+    arguments = options.parse_args()
+    for part in arguments.parts:
+        PARTS[part](arguments)
