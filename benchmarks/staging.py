@@ -113,7 +113,7 @@ def costs(arguments: argparse.Namespace, stage: first_stage.FirstStage) -> tuple
 
 
 def speeds(arguments: argparse.Namespace, cases: list[Case]) -> dict[str, tuple[float, float]]:
-    stage = first_stage.FirstStage(AUTOMATIC, "fp32", in_torch=False)
+    stage = first_stage.FirstStage(AUTOMATIC, arguments.backend)
     first, full = costs(arguments, stage)
     points = {"--speed exact": (1 / full, 0.0)}
     for speed, most_share in MOST_SHARE_BY_SPEED.items():

@@ -1,5 +1,6 @@
 """The texts of a class list, their embeddings, and what the user is told along the way."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain
@@ -23,6 +24,11 @@ ANYTHING = (
     "a photo of a scene.",
 )
 _DESCRIPTIONS_SHOWN = 3
+# Each built-in template moves every name's embedding in much the same way. So of many classes without
+# descriptions, a few get all the templates, and show how far the others' short list is from the whole.
+MOST_CLASSES_IN_FULL = 24
+_SHORT_LIST = (2, 6)
+_CLASSES_KEPT_IN_FULL = 3
 
 
 class Notes:
@@ -104,16 +110,43 @@ class ClassTexts:
         return unit(np.stack([embeddings.mean(0) for embeddings in self.embed(texts)]))
 
     def template_weights(self) -> Array:
-        """[classes, dim]: the logits of `zero-shot`, from the filled templates alone."""
+        """Return the weights [classes, dim] of `zero-shot`, from the filled templates alone."""
         return self.encoder.logit_scale * self.means(self.prompts(self.templates))
 
     def weights(self) -> Array:
-        """[classes, dim]: the logits of `text`, in which descriptions and templates have half each."""
-        halves = self.means(self.descriptions) + self.means(self.prompts(self.templates))
+        """Return the weights [classes, dim] of `text`, in which descriptions and templates have half each."""
+        halves = self._description_means() + self.means(self.prompts(self.templates))
         return self.encoder.logit_scale * unit(halves)
 
     def names(self) -> Names:
         return Names(self.weights(), self.encoder.logit_scale * self.embed([ANYTHING])[0])
 
     def shown(self) -> Descriptions:
-        return Descriptions(self.descriptions, self.embed(self.descriptions))
+        return Descriptions(self._descriptions_embedded, self.embed(self._descriptions_embedded))
+
+    def _description_means(self) -> Array:
+        """Return unit vectors [classes, dim]. For a shortened class, that estimates the mean of all texts."""
+        embedded = self.embed(self._descriptions_embedded)
+        means = np.stack([embeddings.mean(0) for embeddings in embedded])
+        in_full, shortened = self._shortening
+        if shortened:
+            gaps = [means[at] - embedded[at][list(_SHORT_LIST)].mean(0) for at in in_full]
+            means[shortened] += np.mean(gaps, 0)
+        return unit(means)
+
+    @cached_property
+    def _descriptions_embedded(self) -> list[tuple[str, ...]]:
+        texts = list(self.descriptions)
+        for at in self._shortening[1]:
+            texts[at] = tuple(texts[at][template] for template in _SHORT_LIST)
+        return texts
+
+    @cached_property
+    def _shortening(self) -> tuple[list[int], list[int]]:
+        """The classes without descriptions: those that get every built-in template, and those that do not."""
+        bare = [at for at, given in enumerate(self.classes.descriptions) if not given]
+        if len(bare) <= MOST_CLASSES_IN_FULL:
+            return bare, []
+        # By a hash, the choice depends on no order, and seldom changes when a class is added.
+        bare.sort(key=lambda at: zlib.crc32(self.classes.spoken[at].encode(errors="replace")))
+        return bare[:_CLASSES_KEPT_IN_FULL], bare[_CLASSES_KEPT_IN_FULL:]

@@ -99,10 +99,16 @@ class Towers:
     def text_module(self) -> TowerModule:
         """Return SigLIP's text tower after its table of tokens, which is large and takes no work."""
         tower = self.text.text_model
+        *layers, last = tower.encoder.layers
 
         def run(token_vectors: Tensor) -> list[Tensor]:
-            tokens = tower.encoder(tower.embeddings(inputs_embeds=token_vectors)).last_hidden_state
-            return [tower.head(tower.final_layer_norm(tokens[:, -1]))]
+            tokens = tower.embeddings(inputs_embeds=token_vectors)
+            for layer in layers:
+                tokens = layer(tokens, None)
+            # Only the last position is read, so the last layer's MLP need see no other.
+            token = (tokens + last.self_attn(last.layer_norm1(tokens))[0])[:, -1:]
+            token = token + last.mlp(last.layer_norm2(token))
+            return [tower.head(tower.final_layer_norm(token[:, 0]))]
 
         return TowerModule(tower, run, ["embeddings"], self.config.text_config.num_attention_heads)
 
