@@ -19,7 +19,6 @@ from ratta._classifier.compiled import CompiledSetup, compile_classifier
 from ratta._classifier.flagging import with_threshold
 from ratta._classifier.speeds import EXACT, check_speed
 from ratta._core.familiarity import UNFAMILIAR
-from ratta._encoders.encoder import PLAIN
 from ratta._encoders.runtime import Runtime
 from ratta._index.index import Index
 from ratta._inputs.classes.reader import ClassesInput
@@ -85,9 +84,8 @@ class Classifier:
         self.threshold = self.setup.threshold if self.method == methods.RECOMMENDED else None
         self.familiarity = None if self.setup.is_temporary else self.setup.familiarity
         if isinstance(self._engine, Model):
-            self.needs = Needs(
-                PLAIN, self._engine.columns, self.familiarity.columns if self.familiarity else ()
-            )
+            if_new = self.familiarity.columns if self.familiarity else ()
+            self.needs = self.setup.needs(self._engine.columns, if_new=if_new)
         else:
             self.needs = Needs(self._engine.method.views)
         self.transductive = not isinstance(self._engine, Model) and self._engine.method.transductive

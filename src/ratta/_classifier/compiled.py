@@ -19,7 +19,9 @@ from ratta._base.samples import Sample
 from ratta._classifier.choices import Choices
 from ratta._classifier.compiled_format import Content, cited_rows, read_compiled, renumbered, write_compiled
 from ratta._core.familiarity import Familiarity
+from ratta._core.learning.columns import DETAIL
 from ratta._core.threshold import Threshold
+from ratta._encoders.detail.detail import Detail
 from ratta._encoders.encoder import Encoder
 from ratta._encoders.identity import ModelIdentity, parse_model
 from ratta._encoders.loading import load_recorded
@@ -61,6 +63,8 @@ def compile_classifier(
     setup.report(texts.notes)
     if familiarity := setup.familiarity:
         arrays |= {f"familiarity/{name}": array for name, array in familiarity._asdict().items()}
+    if setup.detail and f"learner/{DETAIL}.axes" in arrays:
+        arrays["detail_bank"] = setup.detail.bank
     rows, shown = cited_rows(arrays)
     cited = setup.samples(rows.tolist())
     examples = setup.examples
@@ -156,6 +160,11 @@ class CompiledSetup(Setup):
         """A file of an earlier format holds only images that fit a class well, which are no fair sample."""
         arrays = self.stored("familiarity")
         return Familiarity(**arrays) if arrays else None
+
+    @cached_property
+    def detail(self) -> Detail | None:
+        bank = self._arrays.get("detail_bank")
+        return None if bank is None else Detail(bank, self.encoder.backend)
 
     @property
     def rendering(self) -> Rendering:

@@ -20,7 +20,8 @@ from ratta._encoders.devices.hardware import CPU
 from ratta._encoders.models import first_stage
 from ratta._encoders.models.first_stage import FirstStage
 from ratta._inputs.images.decoder import ImageInput
-from ratta._inputs.images.pictures import Broken, Picture, release_parents
+from ratta._inputs.images.part_reading import release_parents
+from ratta._inputs.images.pictures import Broken, Picture
 from ratta._inputs.images.reducing import needed_side
 from ratta._model.model import Model
 from ratta._setup.queries import Encoded, Needs
@@ -36,6 +37,7 @@ class _Candidate(NamedTuple):
 
     place: int
     id: str
+    checksum: str
     notes: tuple[str, ...]
     seen: Array | Image.Image
     """The first stage's outputs, or else the view to make them from."""
@@ -83,10 +85,10 @@ class Staging:
             reads = read_ahead(self._read, enumerate(files), first_stage.BATCH)
             for batch in batched(reads, first_stage.BATCH):
                 some = [each for each in batch if each]
-                views = {each.id: each.seen for each in some if isinstance(each.seen, Image.Image)}
+                views = {each.checksum: each.seen for each in some if isinstance(each.seen, Image.Image)}
                 fresh = dict(zip(views, stage.embed(list(views.values())), strict=True)) if views else {}
                 stage.cache.put(_CACHE_KIND, {key: Entry(outputs) for key, outputs in fresh.items()})
-                done += [each._replace(seen=fresh.get(each.id, each.seen)) for each in some]
+                done += [each._replace(seen=fresh.get(each.checksum, each.seen)) for each in some]
                 bar.update(len(batch))
         release_parents()
         return done
@@ -96,11 +98,18 @@ class Staging:
         picture = Picture(file, self._preprocessing.rendering, needed_side(first_stage.SIDE, crops=False))
         try:
             image_id = str(picture.id)
-            if image_id in self._labelled or self._setup.view.embedding_of(image_id) is not None:
+            if any(
+                each in self._labelled or each in self._setup.view.rows
+                for each in (image_id, str(picture.checksum))
+            ):
                 return None
-            if entry := self._stage.cache.get(_CACHE_KIND, [image_id]).get(image_id):
-                return _Candidate(place, image_id, (), entry.vectors.reshape(len(first_stage.WEIGHTS), -1))
-            return _Candidate(place, image_id, picture.decoded.notes, self._stage.view(picture.image))
+            checksum = str(picture.checksum)
+            if entry := self._stage.cache.get(_CACHE_KIND, [checksum]).get(checksum):
+                outputs = entry.vectors.reshape(len(first_stage.WEIGHTS), -1)
+                return _Candidate(place, image_id, checksum, (), outputs)
+            return _Candidate(
+                place, image_id, checksum, picture.decoded.notes, self._stage.view(picture.image)
+            )
         except ImageError:
             return None  # The usual path reports it.
 

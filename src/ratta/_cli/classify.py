@@ -33,6 +33,9 @@ def classify(
         Path | None, Option(help="Copy each image into a folder here for its label.")
     ] = None,
     link: Annotated[bool, Option("--link", help="Make symbolic links in place of those copies.")] = False,
+    heatmaps: Annotated[
+        Path | None, Option(metavar="DIR", help="Write a picture of where each answer was found.")
+    ] = None,
     examples: options.Examples = None,
     min_score: options.MinScore = 0,
     speed: Annotated[
@@ -70,7 +73,7 @@ def classify(
     from ratta._workflows.batch import Batch, Outputs
 
     call = calls.classifier_call(context)
-    outputs = Outputs(output, output_format, top_k, report, sort_into, link)
+    outputs = Outputs(output, output_format, top_k, report, sort_into, link, heatmaps)
     also_read = [ensemble_templates] if ensemble_templates else []
     batch = Batch(inputs, call.setup, outputs, also_read, calls.splitting(context))
     raise typer.Exit(1 if batch.run(call.build(), speed) else 0)

@@ -9,12 +9,14 @@ import numpy as np
 from ratta._base.errors import ImageError
 from ratta._base.work import batched, read_ahead
 from ratta._core.arrays import NO_COLUMNS, Array, Columns
-from ratta._core.learning.columns import LAYERS
+from ratta._core.learning.columns import DETAIL, LAYERS
+from ratta._encoders.detail.detail import Detail
 from ratta._encoders.encoder import PLAIN, Encoder
 from ratta._encoders.views.kinds import Views
 from ratta._index.view import IndexView
 from ratta._inputs.images.decoder import ImageInput
-from ratta._inputs.images.pictures import Broken, Picture, release_parents
+from ratta._inputs.images.part_reading import release_parents
+from ratta._inputs.images.pictures import Broken, Picture
 from ratta._inputs.images.reducing import needed_side
 
 
@@ -24,6 +26,8 @@ class Needs(NamedTuple):
     """The features that the answer depends on."""
     columns_if_new: tuple[str, ...] = ()
     """Those that are wanted only of an image that the index lacks."""
+    detail: Detail | None = None
+    """It makes the column of that name, if the answer depends on it."""
 
 
 EMBEDDING_ALONE = Needs()
@@ -71,7 +75,7 @@ class QueryEncoder:
         try:
             if stored := self._stored(picture):
                 return stored
-            if self.encoder.cached(picture.checksum, views) is None:
+            if self.needs.detail or self.encoder.cached(picture.checksum, views) is None:
                 _ = picture.decoded
         except ImageError as error:
             return Broken(picture.path, str(error))
@@ -99,6 +103,8 @@ class QueryEncoder:
             columns[LAYERS] = layers.reshape(len(pictures), -1).astype(np.float16)
         else:
             views = self.encoder.embed_cached(pictures, needs.views, keep)
+        if needs.detail:
+            columns[DETAIL] = needs.detail.column([picture.image for picture in pictures])
         for at, picture in enumerate(pictures):
             image_id = self._id_of(picture)
             yield Encoded(

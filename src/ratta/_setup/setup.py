@@ -17,14 +17,16 @@ from ratta._base.samples import Sample, group_numbers
 from ratta._base.work import counted, log
 from ratta._core.arrays import Array
 from ratta._core.familiarity import MOST_REFERENCES, Familiarity, one_of_each_file
-from ratta._core.learning.columns import LAYERS
+from ratta._core.learning.columns import DETAIL, LAYERS
 from ratta._core.recipe import FEWEST_IMAGES
 from ratta._core.threshold import Threshold
 from ratta._core.tree import Tree
-from ratta._encoders.encoder import Encoder
+from ratta._encoders.detail.detail import Detail
+from ratta._encoders.encoder import PLAIN, Encoder
 from ratta._encoders.identity import DEFAULT_MODEL
 from ratta._encoders.loading import load_encoder
 from ratta._encoders.runtime import Runtime
+from ratta._encoders.views.kinds import Views
 from ratta._index.index import Index, opened
 from ratta._index.view import ArrayView, IndexView, open_view
 from ratta._inputs.classes.prompts import check_templates
@@ -83,6 +85,10 @@ class Setup:
     @cached_property
     def examples(self) -> Examples:
         return Examples.none(self.encoder.identity.dimension)
+
+    @cached_property
+    def detail(self) -> Detail | None:
+        return self.index.detail if self.index is not None and DETAIL in self.view.columns else None
 
     @cached_property
     def threshold(self) -> Threshold | None:
@@ -189,6 +195,9 @@ class Setup:
         for note in () if self.is_temporary else notes:
             log.info("%s", note)
 
+    def needs(self, columns: tuple[str, ...], views: Views = PLAIN, if_new: tuple[str, ...] = ()) -> Needs:
+        return Needs(views, columns, if_new, self.detail if DETAIL in columns else None)
+
     def encode(
         self, images: Iterable[ImageInput | Broken], needs: Needs, keep: bool
     ) -> Iterator[Encoded | Broken]:
@@ -197,7 +206,7 @@ class Setup:
     def changed(self, **parts: Any) -> Self:
         """Return a copy with some of its attributes replaced."""
         other = copy(self)
-        for derived in ("tree", "familiarity"):
+        for derived in ("tree", "familiarity", "detail"):
             vars(other).pop(derived, None)
         vars(other).update(parts)
         return other
@@ -251,8 +260,11 @@ class NamedSetup(Setup):
             log.info("%s", note)
         labels = {item.path: item.label for item in self._labelled.items}
         labels |= dict.fromkeys(self._labelled.rejected, len(self.classes))
-        has_layers = LAYERS in self.view.columns if len(self.view) else bool(self.encoder.feature_layers)
-        needs = Needs(columns=(LAYERS,) if has_layers else ())
+        if not labels:
+            return super().examples
+        needs = self.needs(
+            self.view.columns if len(self.view) else (LAYERS,) * bool(self.encoder.feature_layers)
+        )
         images = []
         for image in QueryEncoder(self.encoder, self.view, needs=needs).encode(labels, keep=True):
             if isinstance(image, Broken):

@@ -22,6 +22,7 @@ from ratta._outputs.reports.evidence import write_report
 from ratta._outputs.sorting import Sorter
 from ratta._outputs.suffixes import PAGES, check_suffix
 from ratta._setup.setup import Setup
+from ratta._workflows.heat_maps import HeatFolder, HeatMaps
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Outputs:
     report: Path | None = None
     sort_into: Path | None = None
     link: bool = False
+    heatmaps: Path | None = None
 
     @property
     def kind(self) -> str:
@@ -58,6 +60,8 @@ class Batch:
             _check_apart(outputs.sort_into, not_inputs)
             self._sorter = Sorter(outputs.sort_into, setup.tree.nodes, outputs.link)
             not_inputs += [outputs.sort_into, *self._sorter.folders.values()]
+        if outputs.heatmaps:
+            not_inputs.append(outputs.heatmaps)
         self._files = ImageFiles(inputs, exclude=not_inputs, kinds=splitting.kinds)
         if not len(self._files):
             raise UsageError(f"found no images in {', '.join(map(str, inputs))}")
@@ -65,6 +69,7 @@ class Batch:
         check_outputs([outputs.file, outputs.report], also_read, boxes, setup.input_files(), self._files)
         check_suffix(outputs.report, PAGES)
         self._kind = outputs.kind
+        self._heat_folder = outputs.heatmaps and HeatFolder(outputs.heatmaps, self._files)
         self._splitter = Splitter(splitting, self._files, setup.rendering)
         self._gives_parts = splitting.gives_parts
         if outputs.report and not boxes:  # Most of a camera trap's photos have no box.
@@ -81,7 +86,8 @@ class Batch:
         unfamiliar = 0
         notes = Counter[str]()
         top_k = outputs.top_k or (1 if self._kind == "table" else classifier.choices.top_k)
-        layout = Layout(classifier.classes, top_k, self._gives_parts)
+        layout = Layout(classifier.classes, top_k, self._gives_parts, self._extra_columns(classifier))
+        heat = HeatMaps(classifier) if self._heat_folder else None
         with (
             prediction_writer(outputs.file, self._kind, layout) as write,
             self._sorter or nullcontext(),
@@ -91,6 +97,8 @@ class Batch:
                 if not outputs.file and sys.stdout.isatty():
                     bar.clear()
                 write(prediction)
+                if heat and self._heat_folder and (jpeg := heat.picture(prediction)):
+                    self._heat_folder.write(prediction, jpeg)
                 notes.update(prediction.notes[len(classifier.notes) :])
                 failed += not self._finish(prediction, rendering)
                 unfamiliar += bool(prediction.unfamiliar)
@@ -118,6 +126,7 @@ class Batch:
                 classifier.facts(),
                 classifier.notes,
                 rendering,
+                heat.picture if heat else None,
             )
             log.info("Wrote the report to %s.", outputs.report)
             if len(reported) < total:
@@ -127,6 +136,15 @@ class Batch:
         if failed and total > 1:
             log.warning("%s of %s failed.", f"{failed:,}", counted(total, "image"))
         return failed + len(self._files.unreadable_folders)
+
+    def _extra_columns(self, classifier: Classifier) -> tuple[str, ...]:
+        wanted = {
+            "category": self._splitter.splitting.boxes,
+            "flagged": classifier.threshold,
+            "best_label": classifier.setup.tree.has_groups,
+            "best_score": classifier.setup.tree.has_groups,
+        }
+        return tuple(name for name, applies in wanted.items() if applies)
 
     def _finish(self, prediction: Prediction, rendering: Rendering) -> bool:
         if prediction.error is not None:

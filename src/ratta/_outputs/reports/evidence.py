@@ -25,10 +25,14 @@ def write_report(
     facts: Mapping[str, str],
     notes: Sequence[str],
     rendering: Rendering = AUTOMATIC,
+    heat_map: Callable[[Prediction, int], bytes | None] | None = None,
 ) -> None:
+    """With `heat_map`, a card shows where the answer was found, in place of the plain photo."""
     shown = [shortened(prediction) for prediction in predictions]
     readings = [read(prediction) for prediction in shown if prediction.error is None]
     photos = read_ahead(lambda name: preview(name, PREVIEW_SIDE, rendering), _pictured(shown))
+    if heat_map:
+        photos = (heat_map(each, PREVIEW_SIDE) or photo for each, photo in zip(shown, photos, strict=True))
     relative = below_common_folder(each.image for each in shown if each.image)
     public = [without_paths(each, relative.get(each.image or "")) for each in shown]
     write_page(

@@ -29,7 +29,7 @@ from ratta._research.database import Database
 from ratta._research.running import MethodRun, query_of
 from ratta._research.task import Task
 from ratta._setup.methods import MethodMaker, name_of
-from ratta._setup.queries import Encoded, Needs
+from ratta._setup.queries import Encoded
 from ratta._setup.setup import Setup
 
 NEAR_COPY = 0.99
@@ -157,7 +157,9 @@ class Bench:
         return {"copies": int(copies.sum()), "near_copies": int((scores[~copies] > NEAR_COPY).sum())}
 
     def _encode(self, files: Iterable[str], views: Views) -> Iterator[Encoded | Broken]:
-        return self.setup.encode(files, Needs(views, tuple(self.setup.examples.columns)), keep=True)
+        return self.setup.encode(
+            files, self.setup.needs(tuple(self.setup.examples.columns), views), keep=True
+        )
 
     def _timed_queries(self, views: Views, seconds: dict[str, float]) -> Iterator[Encoded]:
         if not views.count:
