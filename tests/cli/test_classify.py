@@ -196,3 +196,11 @@ def test_the_report_in_a_browser(classify, page, tmp_path):
     page.get_by_label("Order").select_option("Least sure first")
     order = page.locator(".card").evaluate_all("cards => cards.map(card => Number(card.dataset.score))")
     assert order == sorted(order)
+
+
+def test_heat_maps_go_into_a_folder_and_the_report(ratta, class_file, index, photos, tmp_path):
+    common = ["classify", photos[0], "--classes", class_file, "--index", index.path, "--report"]
+    assert ratta(*common, tmp_path / "plain.html").code == 0
+    assert ratta(*common, tmp_path / "heat.html", "--heatmaps", tmp_path / "heat").code == 0
+    assert [each.name for each in (tmp_path / "heat").iterdir()] == [f"{photos[0].name}.heat.jpg"]
+    assert (tmp_path / "plain.html").read_text() != (tmp_path / "heat.html").read_text()

@@ -55,6 +55,8 @@ def _verdict(prediction: Prediction, winner: str | None) -> tuple[str, str]:
     if (prediction.none_score or 0) > _LIKELY and not prediction.flagged:
         heading = "Probably none of these" if prediction.label else _NONE
         return heading, f"No class fits the image well, and “{winner}” is only the nearest."
+    if prediction.label is None and prediction.best:
+        return "Not sure enough", f"The best guess is “{winner}”, but no class and no group is sure enough."
     if prediction.label is None:
         return "Not sure enough", f"The best guess, “{winner}”, is under the least score that was asked for."
     if prediction.unfamiliar:

@@ -7,7 +7,7 @@ import numpy as np
 from ratta._core.arrays import TINY
 from ratta._core.learning.learner import EVEN_ODDS
 from ratta._core.threshold import Threshold
-from ratta._core.tree import SURE, Tree
+from ratta._core.tree import Tree
 from ratta._setup.methods import RECOMMENDED
 from ratta._setup.setup import Setup
 from ratta._workflows.onnx_export.graph import Graph, Traced
@@ -63,8 +63,10 @@ def _node(answers: Head, tree: Tree, min_score: float) -> Traced:
         levels[tree.at_level(level)] = level
     summed = answers.probabilities @ tree.members.T
     shares = summed / answers.probabilities.sum(1, keepdims=True).clip(min=TINY)
-    node = (shares - 2 * (levels > 1)).where(shares < SURE, 1 + levels).argmax(1)
+    sure_levels = shares.alike(0).where(shares < tree.bars, levels)
+    node = sure_levels.argmax(1)
     withheld = summed.op("GatherElements", node.reshape(-1, 1), axis=1).reshape(-1) < min_score
+    withheld = withheld | (sure_levels.max(1) < 1)
     if answers.rejected is not None:
         withheld = withheld | answers.rejected
     return node.graph.integers(NO_LABEL).where(withheld, node)
