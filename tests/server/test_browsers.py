@@ -132,8 +132,8 @@ def test_serve_classifies_a_file(window, index, photos):
 
 def test_review_labels_undoes_and_audits(window, index, tmp_path):
     with reviewing.serving(tmp_path, index) as server:
-        window.visit(server.url)
-        wait_until(lambda: window.read(".viewer img", "naturalWidth"))
+        window.visit(server.url + "#teach")
+        window.find(".deck[data-ready]")
         name = window.read(".viewer img", "alt")
         window.press("2")
         window.wait_for_text("header", "1 taught")

@@ -10,11 +10,10 @@ from playwright.sync_api import expect
 from web import jpeg, running
 
 from ratta import Classifier, Index, Project
-from ratta._classifier.choices import Choices
 from ratta._encoders.runtime import Runtime
 from ratta._server.app import build_app
 from ratta._server.gate import Access
-from ratta._server.service import Service, project_service
+from ratta._server.service import Service
 
 NAME = "<img src=x onerror=alert(1)>red"
 CAPTION = '"><script>alert(2)</script><b>bold</b>'
@@ -133,11 +132,12 @@ def test_a_folder_is_classified_without_its_hidden_files_and_side_cars(page, ser
     expect(page.locator("main")).to_contain_text("Passed over 122 files")
     page.locator("#folder").set_input_files(tmp_path / "trip")
     expect(page.locator("#status")).to_have_text("4 classified.")
-    assert page.locator(".card").evaluate_all("(all) => all.map((card) => card.dataset.name)") == pictures * 2
+    names = page.locator(".card").evaluate_all("(all) => all.map((card) => card.dataset.name)")
+    assert names == [*(each.replace(".", " (2).") for each in pictures), *pictures]
 
 
 def test_failures_are_counted_once_kept_and_retried(page, classifier):
-    service = Service(classifier._predictor)
+    service = Service(classifier)
     sent = []
 
     def hold_the_fifth(route):
@@ -160,11 +160,19 @@ def test_failures_are_counted_once_kept_and_retried(page, classifier):
     expect(page.get_by_text("16 failed")).to_have_count(1)
     expect(page.locator(".card")).to_have_count(4)
     with listening(service, port):
-        page.get_by_role("button", name="Retry").press("Enter")
         expect(page.locator("#status")).to_have_text("20 classified.")
-        expect(page.locator("#status")).to_be_focused()
         expect(page.locator(".card > figure figcaption")).to_have_text([f"{at}.jpg" for at in range(20)])
         expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_frozen_server_is_told_until_it_answers(page, server):
+    page.add_init_script(
+        "const within = AbortSignal.timeout; AbortSignal.timeout = () => within.call(AbortSignal, 2000)"
+    )
+    page.route("**/page/state", lambda route: None, times=1)
+    page.goto(server.url)
+    expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    expect(page.get_by_role("alert")).to_have_count(0)
 
 
 def test_the_header_and_the_classes_follow_the_index_and_the_project(page, siglip, pile, tmp_path):
@@ -172,7 +180,7 @@ def test_the_header_and_the_classes_follow_the_index_and_the_project(page, sigli
     index.add(pile[:6])
     project = Project.create(tmp_path / "colours.ratta", ["red", "blue"], index)
     opened = Project(tmp_path / "colours.ratta", Runtime(backend="torch"))
-    service = project_service(opened, "ratta-plus", Choices())
+    service = Service(opened.classifier())
     with listening(service) as port:
         page.goto(f"http://127.0.0.1:{port}/#classes")
         expect(page.locator("header")).to_contain_text("6 unlabelled images")
@@ -221,6 +229,8 @@ def test_a_refused_file_is_named_with_its_cause(page, server, monkeypatch):
     page.locator("#files").set_input_files(file("large.jpg", bytes(2_000_000)))
     expect(page.get_by_role("alert")).to_contain_text("over the limit")
     expect(page.get_by_role("alert")).to_contain_text("large.jpg")
+    page.get_by_role("button", name="Retry").press("Enter")
+    expect(page.locator("#status")).to_be_focused()
     page.get_by_role("button", name="Dismiss").click()
     expect(page.get_by_role("alert")).to_have_count(0)
 

@@ -152,12 +152,11 @@ def test_the_page(page, url, slash):
 
 def test_a_review(page, index, certificate, tmp_path):
     with reviewing.serving(tmp_path, index, token=TOKEN) as server, proxied(server.url, certificate) as url:
-        page.goto(url)
-        sign_in(page)
+        page.goto(f"{url}?token={TOKEN}#teach", wait_until="commit")
         picture = page.locator(".viewer img")
         name = picture.get_attribute("alt")
         assert picture.evaluate("(image) => image.decode().then(() => image.naturalWidth)") > 0
-        page.keyboard.press("1")
+        reviewing.press(page, "1")
         expect(page.locator("header")).to_contain_text("1 taught")
         reviewing.saved(page)
         assert server.labels() == {name: reviewing.NAMES[0]}

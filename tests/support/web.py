@@ -68,7 +68,7 @@ def serving(pages, host="127.0.0.1"):
 @contextmanager
 def running(classifier, capacity=64, **access):
     """ratta's own server, on a thread."""
-    service = Service(classifier._predictor)
+    service = Service(classifier)
     server = uvicorn.Server(uvicorn.Config(build_app(service, Access(**access), capacity), log_level="error"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)

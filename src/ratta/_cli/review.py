@@ -3,6 +3,7 @@
 import secrets
 import webbrowser
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING, Annotated
@@ -26,6 +27,7 @@ def review(
     target: Annotated[str, Argument(metavar="FOLDER|FILE", help="A folder of images, or a project.")],
     classes: options.ClassesOrNone = None,
     templates: options.Templates = None,
+    several: Annotated[bool, Option("--several", help="Let an image have several classes.")] = False,
     project: Annotated[
         Path | None, Option(metavar="FILE", help="The folder's project.  [default: FOLDER/labels.ratta]")
     ] = None,
@@ -33,21 +35,22 @@ def review(
         int | None, Option(min=0, max=65535, help=f"0 takes a free one.  [default: {_USUAL_PORT}, if free]")
     ] = None,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the page's address.")] = False,
-    host: Annotated[
-        str, Option(help="The address to listen on. Beyond loopback, a token is needed.")
-    ] = "127.0.0.1",
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     token: Annotated[
-        str | None, Option(envvar="RATTA_TOKEN", help="What the page asks for before it shows anything.")
+        str | None,
+        Option(envvar="RATTA_TOKEN", help="Your own token, in place of the one in the printed address."),
     ] = None,
     allow_host: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="Accept this Host too, as from a proxy. It needs a token."),
+        Option(metavar="NAME", help="Accept this Host too, as from a proxy."),
     ] = None,
     every: options.Every = None,
     pages: options.Pages = False,
     tiles: options.Tiles = None,
     boxes: options.Boxes = None,
     min_box_score: options.MinBoxScore = None,
+    box_categories: options.BoxCategories = None,
+    point_size: options.PointSize = None,
     raw: options.Raw = False,
     bands: options.Bands = None,
     value_range: options.Range = None,
@@ -55,34 +58,38 @@ def review(
     device: options.Device = "auto",
     backend: options.Backend = "auto",
 ) -> None:
-    """Teach, browse, audit and export a folder of images, in a browser."""
-    from ratta._server.gate import access_for, is_loopback
+    """Label a folder of images to a goal, in a browser."""
+    from ratta._server.gate import access_for
     from ratta._server.listening import run
     from ratta._server.review.app import build_app
-    from ratta._workflows.review.opening import Wanted, open_target
+    from ratta._server.review.tokens import lasting_token
+    from ratta._workflows.review.opening import ReviewOptions, open_target
     from ratta._workflows.review.session import Review
 
-    if not token and (allow_host or not is_loopback(host)):
-        token = secrets.token_urlsafe()
-        log.info("Other machines may reach the page, so it asks for this token: %s", token)
     access = access_for(host, token, allow_host or ())
-    wanted = Wanted(
+    asked = ReviewOptions(
         target=target,
         classes=classes,
         templates=tuple(templates or ()),
+        several=several,
         file=project,
         model=model,
         runtime=calls.runtime(context),
         splitting=calls.splitting(context),
     )
 
-    def announce(url: str) -> None:
-        log.info("Reviewing at %s (Ctrl+C stops it; every label is saved as you give it)", url)
-        if not no_browser:  # A browser in the terminal would otherwise hold up the server.
-            Thread(target=webbrowser.open, args=[url], daemon=True).start()
+    # Other accounts can read a browser's command line, so the token that goes there works only once.
+    ticket = None if no_browser else secrets.token_urlsafe()
 
-    with _listener(host, port) as listener, closing(Review(*open_target(wanted))) as opened:
-        run(build_app(opened, access), listener, host, announce)
+    def announce(url: str) -> None:
+        shown = url if token else f"{url}?token={access.token}"
+        log.info("Reviewing at %s (Ctrl+C stops it; every label is saved as you give it)", shown)
+        if ticket:  # A browser in the terminal would otherwise hold up the server.
+            Thread(target=webbrowser.open, args=[f"{url}?token={ticket}"], daemon=True).start()
+
+    with _listener(host, port) as listener, closing(Review(*open_target(asked))) as opened:
+        access = replace(access, token=token or lasting_token(opened.project.key))
+        run(build_app(opened, access, ticket), listener, host, announce)
 
 
 def _listener(host: str, port: int | None) -> "socket":

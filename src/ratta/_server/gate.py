@@ -52,8 +52,8 @@ def access_for(host: str, token: str | None, allowed_hosts: Sequence[str]) -> Ac
     return Access(token, tuple(map(str.lower, allowed_hosts)) if is_restricted else None)
 
 
-def is_token(given: str, access: Access) -> bool:
-    return secrets.compare_digest(given.encode(errors="replace"), (access.token or "").encode())
+def is_token(given: str, token: str | None) -> bool:
+    return bool(token and secrets.compare_digest(given.encode(errors="replace"), token.encode()))
 
 
 class Gate:
@@ -102,10 +102,10 @@ class Gate:
 
     def _has_token(self, request: HTTPConnection) -> bool:
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and is_token(given, self._access):
+        if scheme.lower() == "bearer" and is_token(given, self._access.token):
             return True
         cookie = self._rules.cookie
-        return cookie is not None and is_token(unquote(request.cookies.get(cookie, "")), self._access)
+        return cookie is not None and is_token(unquote(request.cookies.get(cookie, "")), self._access.token)
 
     def _is_open(self, path: str) -> bool:
         folders = tuple(each for each in self._rules.open_paths if each.endswith("/") and each != "/")

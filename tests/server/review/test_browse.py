@@ -9,20 +9,13 @@ from pathlib import Path
 import pytest
 import tiny
 from playwright.sync_api import expect
-from reviewing import NAMES, saved, serving, truth
+from reviewing import NAMES, PHONE, button, saved, serving, truth, until
 
 from ratta import Index
 
 MANY = 330
 """More than three pages."""
 ODD_NAME = unicodedata.normalize("NFD", "Épervier <img src=x onerror=alert(1)>.png")
-PHONE = {"width": 390, "height": 700}
-
-
-@pytest.fixture
-def server(tmp_path, index):
-    with serving(tmp_path, index) as running:
-        yield running
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +40,11 @@ def tile(page, position):
     return page.locator(f'.tile[data-id][aria-posinset="{position + 1}"]')
 
 
+def seen(page, count):
+    """Wait until the page counts at least so many tiles as having been on the screen."""
+    until(lambda: page.evaluate("import('./static/review/grid.js').then(({ seen }) => seen.size)") >= count)
+
+
 def ids_shown(page):
     return page.locator(".tile[data-id]").evaluate_all("tiles => tiles.map(each => each.dataset.id)")
 
@@ -69,6 +67,7 @@ def test_a_selection_is_labelled_in_place_by_keyboard_and_undone(page, server):
     for key in ["g", "Space", "Shift+ArrowRight", "Shift+ArrowRight", "ArrowRight", "ArrowRight", "Space"]:
         page.keyboard.press(key)
     expect(page.get_by_text("Label 4 images as")).to_be_visible()
+    seen(page, 4)
     page.keyboard.press("2")
     expect(page.locator(".tile.given")).to_have_count(4)
     expect(page.get_by_role("button", name="Refresh order")).to_be_visible()
@@ -86,8 +85,19 @@ def test_a_selection_is_labelled_in_place_by_keyboard_and_undone(page, server):
     expect(page.locator(".tile.given")).to_have_count(4)
     saved(page)
     assert len(server.labels()) == 4
+    tile(page, 5).click()
     page.keyboard.press("r")
     expect(page.locator("#total")).to_have_text("32 images")
+    for view in ("History", "Browse"):
+        page.get_by_role("link", name=view).click()
+    expect(page.locator("#total")).to_have_text("32 images")
+    expect(page.locator('.tile[aria-selected="true"]')).to_have_attribute("data-id", before[5])
+
+    tile(page, 0).locator(".answer").click()
+    button(page, "Close").click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    page.go_back()
+    expect(page.locator(".history")).to_be_visible()
 
 
 def test_a_large_grid_keeps_its_place_and_labels_what_it_never_loaded(page, tmp_path, large_index):
@@ -112,10 +122,12 @@ def test_a_large_grid_keeps_its_place_and_labels_what_it_never_loaded(page, tmp_
         page.get_by_label("Folder").select_option(label=f"site ({MANY - 11})")
         expect(page.locator("#total")).to_have_text(f"{MANY - 11} images")
         page.get_by_role("button", name="Select all").click()
+        seen(page, 6)
         page.get_by_label("Label the selection").get_by_role("button", name="None of these").click()
         expect(tile(page, 0)).to_contain_text("none of these")
         saved(page)
         assert server.labels() == {f"{number:03}.png": "none of these" for number in range(MANY - 11)}
+        assert MANY - 60 < len(server.review.ledger.state().unchecked) < MANY - 11
 
         page.get_by_label("Folder").select_option(label="site 2 (11)")
         expect(page.locator("#total")).to_have_text("11 images")
@@ -143,6 +155,7 @@ def test_an_answer_opens_its_evidence(page, server, pile):
 
     page.keyboard.press("ArrowLeft")
     expect(dialog).to_contain_text("29 of 36")
+    expect(dialog.locator(".choice").first).to_be_enabled()
     page.keyboard.press("1")
     expect(dialog.locator(".verdict")).to_have_text("red, labelled by a person")
     expect(dialog.locator(".card")).to_contain_text("A person gave this label")
@@ -207,6 +220,7 @@ def test_an_audit_gives_nothing_away(page, server):
 
 def test_labels_wait_for_a_lost_server_and_overwrite_nobody(page, server, pile):
     visit(page, server)
+    seen(page, 3)
     server.stop()
     tile(page, 0).click()
     tile(page, 2).click(modifiers=["Shift"])

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from reviewing import NAMES, serving, truth
+from reviewing import NAMES, button, serving, truth
 
 from ratta import Index
 from ratta._core.arrays import UNLABELLED, unit
@@ -16,18 +16,13 @@ from ratta._core.learning.survey import Names, survey_archive
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
 def cards(server):
     return {each["name"]: each for each in server.client.get("/api/classes").json()["classes"]}
 
 
 def change(server, action, of=None, **body):
     seen = {"id": of["id"], "stamp": of["stamp"]} if of else {}
-    sent = {"project": server.review.project.key, **seen, **body}
-    return server.client.post(f"/api/classes/{action}", json=sent)
+    return server.post(f"classes/{action}", **seen | body)
 
 
 def shown_names(pictures):
@@ -40,7 +35,7 @@ def test_classes_are_added_renamed_merged_and_deleted_with_undo(tmp_path, index,
         before = server.labels()
         page.set_viewport_size({"width": 390, "height": 700})
         page.goto(server.url + "#classes")
-        expect(page.get_by_role("link", name="red")).to_have_attribute("href", "#browse?class=1")
+        expect(page.get_by_role("link", name="red", exact=True)).to_have_attribute("href", "#browse?class=1")
         expect(page.get_by_role("region", name="red")).to_contain_text("2 labels")
 
         button(page, "Add a class").press("Enter")
@@ -59,6 +54,7 @@ def test_classes_are_added_renamed_merged_and_deleted_with_undo(tmp_path, index,
         button(page, "Save").click()
         button(page, "Merge green").click()
         assert cards(server)["scarlet"]["descriptions"] == ["a red thing", "which is red"]
+        assert cards(server)["scarlet"]["prompt"] == "red"
         page.get_by_label("Into").select_option(label="scarlet")
         button(page, "Merge").click()
         expect(page.get_by_role("region", name="scarlet")).to_contain_text("4 labels")
@@ -132,7 +128,7 @@ def test_a_split_labels_only_what_was_shown_and_has_its_audits_asked_again(tmp_p
         again = [each for each in drawn if audits.get(each.id) == 1]
         expected = {*before, *sides[0], *sides[1]} - {left_out, *(Path(each.image).name for each in again)}
         assert server.labels() == {name: truth(name) for name in expected}
-        assert project.audit_questions(len(again)) == again
+        assert project.status().accuracy is None
         button(page, "Undo").click()
         expect(page.get_by_role("region", name="green")).to_have_count(0)
         assert server.labels() == before

@@ -1,7 +1,6 @@
 """The Export view of `ratta review`, in Chromium against a real server."""
 
 import csv
-import logging
 import shlex
 import threading
 import time
@@ -9,17 +8,15 @@ from pathlib import Path
 
 import tiny
 from playwright.sync_api import expect
-from reviewing import serving
+from reviewing import button, saved, serving
 
 from ratta import Index
 from ratta._inputs.files.folders import ImageFiles
-from ratta._project.exports.formats import EXPORTS, FORMATS
+from ratta._project.exports.formats import FORMATS
 
 
 def start(server, kind, **body):
-    return server.client.post(
-        "/api/export", json={"project": server.review.project.key, "kind": kind, **body}
-    )
+    return server.post("export", kind=kind, **body)
 
 
 def finished(server):
@@ -31,17 +28,16 @@ def finished(server):
 def upload(page, name, text):
     file = {"name": name, "mimeType": "text/csv", "buffer": text.encode()}
     page.get_by_label("A file of labels").set_input_files(file)
-    page.get_by_role("button", name="Import").press("Enter")
+    page.get_by_role("button", name="Import", exact=True).press("Enter")
 
 
-def test_a_csv_is_downloaded_corrected_and_brought_back(tmp_path, index, pile, page, caplog):
-    caplog.set_level(logging.INFO, "ratta")
+def test_a_csv_is_downloaded_corrected_and_brought_back(tmp_path, index, pile, page):
     with serving(tmp_path, index) as server:
         page.goto(server.url + "#export")
         expect(page.locator(".format h3")).to_have_text([each.title for each in FORMATS.values()])
         expect(page.locator(".top")).to_contain_text(f"{len(pile)} images")
         with page.expect_download() as download:
-            page.get_by_role("button", name="Download CSV").press("Enter")
+            page.get_by_role("button", name="Download CSV", exact=True).press("Enter")
         assert download.value.suggested_filename == "colours-export.csv"
         rows = list(csv.reader(Path(download.value.path()).read_text().splitlines()))
         assert len(rows) == 1 + len(pile)
@@ -51,14 +47,28 @@ def test_a_csv_is_downloaded_corrected_and_brought_back(tmp_path, index, pile, p
         expect(page.get_by_role("alert")).to_contain_text(
             "imported: <b>mine.csv: row 3: 'purple' matches no class"
         )
-        rows[2][2] = "none of these"
+        rows[2][2] = rows[3][2] = "none of these"
+        edited, disputed, corrected = (Path(row[0]) for row in rows[2:5])
+        server.project.rename_class(rows[1][2], "renamed")
+        server.project.label({disputed: "renamed", corrected: "none of these"})
+        before = server.labels()
         upload(page, "mine.csv", "\n".join(map(",".join, rows)))
-        expect(page.get_by_text("From mine.csv: labelled 1 image")).to_be_visible()
-        expect(page.get_by_text("Passed over 35 rows")).to_be_visible()
-        assert server.labels() == {Path(rows[2][0]).name: "none of these"}
-        page.get_by_role("button", name="Undo").click()
-        expect(page.get_by_text("Undone")).to_be_visible()
-        assert server.labels() == {}
+        dialog = page.get_by_role("dialog")
+        expect(dialog).to_contain_text("It has 1 new label")
+        expect(dialog).to_contain_text(
+            f"{disputed.name} is none of these in the file, and renamed in the project"
+        )
+        assert server.labels() == before
+        server.project.skip(pile[-1])
+        button(page, "Store 1 label").click()
+        expect(dialog).to_contain_text("this is a new preview")
+        page.get_by_label("Use the file's").check()
+        button(page, "Store 2 labels").click()
+        expect(page.get_by_text("From mine.csv: labelled 2 images")).to_be_visible()
+        assert server.labels() == {each.name: "none of these" for each in (edited, disputed, corrected)}
+        button(page, "Undo").click()
+        saved(page)
+        assert server.labels() == before
 
 
 def test_folders_stay_out_of_the_archive_and_side_cars_need_consent(tmp_path, siglip, page, ratta):
@@ -75,7 +85,7 @@ def test_folders_stay_out_of_the_archive_and_side_cars_need_consent(tmp_path, si
         assert len(list(first.rglob("*.png"))) == len(photos)
         assert list(ImageFiles([archive])) == list(map(str, photos))
         start(server, "folders")
-        assert Path(finished(server)["output"]) not in (first, first.parent)
+        assert Path(finished(server)["output"]) == first
 
         assert start(server, "xmp").status_code == 400
         page.get_by_role("button", name="Write XMP").click()
@@ -94,11 +104,11 @@ def test_folders_stay_out_of_the_archive_and_side_cars_need_consent(tmp_path, si
 def test_one_export_runs_at_a_time_and_its_failure_is_told(tmp_path, index, page, monkeypatch):
     release = threading.Event()
 
-    def fill_the_disk(project, output):
+    def fill_the_disk(export):
         release.wait(30)
         raise OSError("No space left on device")
 
-    monkeypatch.setitem(EXPORTS, "csv", fill_the_disk)
+    monkeypatch.setattr("ratta._project.exports.rows.to_csv", fill_the_disk)
     with serving(tmp_path, index) as server:
         assert start(server, "../x").status_code == 400
         assert start(server, "csv").is_success

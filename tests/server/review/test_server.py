@@ -1,29 +1,22 @@
 """The command `ratta review`, and what its server refuses."""
 
+import os
 import re
 import shutil
 import signal
 import subprocess
 import sys
 import threading
-import time
-from contextlib import contextmanager
+from types import SimpleNamespace
 
 import httpx
 import pytest
 import tiny
-from reviewing import NAMES, Server, serving
+from fastapi.testclient import TestClient
+from reviewing import NAMES, Server, serving, until
 
 from ratta import Index, Project
 from ratta._index.sources import Sources
-
-
-def until(get, holds):
-    deadline = time.monotonic() + 90
-    while not holds(found := get()):
-        assert time.monotonic() < deadline, found
-        time.sleep(0.05)
-    return found
 
 
 def label(client, image_id, class_id=1, key="a key", **options):
@@ -59,10 +52,15 @@ def test_other_origins_and_hosts_are_refused(server):
     assert label(server.client, server.image_id, headers={"Origin": server.url[:-1]}).status_code == 200
 
 
+def first_card(client):
+    asked = {"project": client.get("api/state").json()["key"]}
+    return client.post("api/questions", json=asked).json()["cards"][0]
+
+
 def test_a_request_sent_twice_is_stored_once(server):
     first = label(server.client, server.image_id).json()
     server.project.undo()
-    assert label(server.client, server.image_id).json() == first
+    assert label(server.client, server.image_id).json()["change"] == first["change"]
     assert server.labels() == {}
 
 
@@ -74,7 +72,7 @@ def test_bad_labels_are_named(server):
 def test_all_but_the_empty_page_needs_the_token(tmp_path, index):
     with serving(tmp_path, index, token="secret") as server:
         image = f"images/{next(server.project.answers()).id}"
-        paths = ("api/state", "api/status", "api/questions", image, f"{image}/thumbnail")
+        paths = ("api/state", "api/status", "api/history", image, f"{image}/preview", f"{image}/thumbnail")
         assert {server.client.get(path).status_code for path in paths} == {401}
         assert "colours" not in server.client.get("").text
         assert server.client.post("token", json={"token": "secret"}).status_code == 200
@@ -114,46 +112,90 @@ def test_it_can_be_taught_while_indexing_runs(tmp_path, siglip, pile, monkeypatc
     with Server(tmp_path / "p.ratta", Slow([tmp_path / "photos"])) as server:
         try:
             early = until(lambda: server.client.get("api/state").json(), lambda state: state["images"])
-            card = server.client.get("api/questions").json()[0]
+            card = first_card(server.client)
             assert (early["indexing"]["running"], early["images"] < 150) == (True, True)
             assert label(server.client, card["id"]).status_code == 200
-            assert "must wait" in server.client.post("api/audit", json={"count": 3}).json()["error"]
+            assert "must wait" in server.post("audit", count=3).json()["error"]
         finally:
             go_on.set()
         whole = until(lambda: server.client.get("api/state").json(), lambda s: not s["indexing"]["running"])
         assert (whole["images"], whole["taught"]) == (150, 1)
 
 
-@contextmanager
-def command(*arguments):
-    """As on a plain install: what only the extras bring cannot be imported."""
+@pytest.fixture
+def review(ratta, monkeypatch, tmp_path):
+    """Run the command in this process, with `visit` in place of serving. It is given a signed-in client."""
+    monkeypatch.setattr("ratta._server.review.tokens.user_state_path", lambda *_, **__: tmp_path / "state")
+
+    def run(*arguments, visit=lambda client: None):
+        found = SimpleNamespace()
+
+        def serve(app, listener, host, announce):
+            announce("http://127.0.0.1/")
+            with TestClient(app, "http://127.0.0.1") as client:
+                assert client.get("api/state").status_code == 401
+                found.token = re.search(r"\?token=(\w+)", heard[-1])[1]
+                assert client.post("token", json={"token": found.token}).is_success
+                found.state = until(
+                    lambda: client.get("api/state").json(), lambda s: not s["indexing"]["running"]
+                )
+                visit(client)
+
+        heard = []
+        with monkeypatch.context() as patch:
+            patch.setattr("ratta._server.listening.run", serve)
+            patch.setattr(
+                "ratta._cli.review.log",
+                SimpleNamespace(info=lambda text, *values: heard.append(text % values)),
+            )
+            result = ratta("review", *arguments, "--port", 0, "--no-browser", "--backend", "torch")
+        assert result.code == 0, result.err
+        found.err = result.err
+        return found
+
+    return run
+
+
+def label_one(client):
+    image_id = first_card(client)["id"]
+    assert label(client, image_id, key=image_id).is_success
+    assert client.get(f"images/{image_id}").is_success
+
+
+def test_a_folder_is_moved_and_loses_its_index_but_no_label(review, tmp_path, siglip):
+    tiny.write_pictures(tmp_path / "photos", 6)
+    first = review(tmp_path / "photos", "--classes", "red,green,blue", "--model", siglip, visit=label_one)
+    moved = shutil.move(tmp_path / "photos", tmp_path / "moved")
+    tiny.write_pictures(moved, 2, start=50)
+    again = review(moved, visit=label_one)
+    assert (again.state["images"], again.state["taught"], again.token) == (8, 1, first.token)
+    assert (tmp_path / "state/review-secret").stat().st_mode & 0o077 == 0
+    shutil.rmtree(moved / ".labels.index")
+    assert "made again" in review(moved).err
+    status = Project.open(moved / "labels.ratta").status()
+    assert (status.images, status.taught) == (8, 2)
+
+
+@pytest.mark.slow
+def test_the_command_runs_on_a_plain_install_and_stops_cleanly(tmp_path, siglip, photos):
     absent = ["fastapi_offline", "prometheus_client", "python_multipart"]
     script = f"import sys; sys.modules.update(dict.fromkeys({absent})); import ratta._cli; ratta._cli.main()"
-    call = [sys.executable, "-c", script, "review", *map(str, arguments), "--port", "0", "--no-browser"]
-    with subprocess.Popen([*call, "--backend", "torch"], stderr=subprocess.PIPE, text=True) as process:
+    flags = ["--classes", "a,b", "--model", siglip, "--backend", "torch", "--port", "0", "--no-browser"]
+    call = [sys.executable, "-c", script, "review", photos[0].parent, *flags]
+    environment = os.environ | {"XDG_STATE_HOME": str(tmp_path / "state")}
+    with subprocess.Popen(call, stderr=subprocess.PIPE, text=True, env=environment) as process:
         try:
-            url = next(found[0] for line in process.stderr if (found := re.search(r"http://\S+", line)))
-            with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
-                yield client
+            url, token = next(
+                filter(None, map(re.compile(r"(http://\S+)\?token=(\w+)").search, process.stderr))
+            ).groups()
+            headers = {"Authorization": f"Bearer {token}"}
+            with httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as client:
+                until(lambda: client.get("api/state").json()["images"])
+                label_one(client)
         finally:
             process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode == 0
-
-
-def test_a_folder_is_reviewed_moved_and_reopened(tmp_path, siglip):
-    tiny.write_pictures(tmp_path / "photos", 12)
-    with command(tmp_path / "photos", "--classes", "red,green,blue", "--model", siglip) as client:
-        until(lambda: client.get("api/state").json(), lambda state: state["images"] == 12)
-        image_id = client.get("api/questions").json()[0]["id"]
-        assert label(client, image_id).status_code == 200
-    moved = shutil.move(tmp_path / "photos", tmp_path / "moved")
-    tiny.write_pictures(moved, 2, start=50)
-    with command(moved) as client:
-        state = until(lambda: client.get("api/state").json(), lambda state: not state["indexing"]["running"])
-        assert (state["images"], state["taught"]) == (14, 1)
-        assert client.get(f"images/{image_id}").status_code == 200
-    assert Project.open(moved / "labels.ratta").status().taught == 1
 
 
 def test_wrong_calls_leave_nothing_behind(ratta, tmp_path, photos):
@@ -165,7 +207,7 @@ def test_wrong_calls_leave_nothing_behind(ratta, tmp_path, photos):
         ([tmp_path / "absent", "--classes", "a,b"], "no such file"),
         ([photos[0]], "not a ratta project"),
         ([photos[0].parent, "--classes", "a,b", "--template", "no place"], "needs {}"),
-        ([photos[0].parent, "--classes", "a,A"], "its own name"),
+        ([photos[0].parent, "--classes", "a,none of these"], "every project has"),
     ):
         result = ratta("review", *arguments, "--port", 0, "--no-browser")
         assert (result.code, cause in result.err) == (2, True), result.err

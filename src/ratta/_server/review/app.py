@@ -10,7 +10,18 @@ from ratta._base.errors import RattaError, UsageError
 from ratta._server import assets
 from ratta._server.errors import Json, explain_errors, refusal
 from ratta._server.gate import Access, Gate, Rules, is_token
-from ratta._server.review import audit, browse, classes, export, labels, pictures, state, teach
+from ratta._server.review import (
+    audit,
+    browse,
+    classes,
+    export,
+    goal,
+    history,
+    labels,
+    pictures,
+    questions,
+    state,
+)
 from ratta._workflows.review.session import Review
 
 _SIGN_IN = "/token"
@@ -22,7 +33,8 @@ class Token(BaseModel):
     token: str
 
 
-def build_app(review: Review, access: Access) -> FastAPI:
+def build_app(review: Review, access: Access, ticket: str | None = None) -> FastAPI:
+    """`ticket` signs one browser in, once, in place of the token."""
     app = FastAPI(openapi_url=None, default_response_class=Json)
     page = (assets.FOLDER / "review/page.html").read_text("utf-8")
     page = page.replace("<script></script>", f"<script>{assets.ADD_LAST_SLASH}</script>")
@@ -36,17 +48,25 @@ def build_app(review: Review, access: Access) -> FastAPI:
 
     @app.post(_SIGN_IN)
     async def sign_in(given: Token, request: Request, response: Response) -> dict[str, bool]:
-        if not access.token or not is_token(given.token, access):
+        nonlocal ticket
+        if is_token(given.token, ticket):
+            ticket = None
+        elif not is_token(given.token, access.token):
             raise HTTPException(401, "that is not this server's token")
         is_tls = request.headers.get("origin", "").startswith("https:")
         # With no path, it goes only to the page's own prefix, and not to the other apps behind a proxy.
         response.set_cookie(
-            cookie, quote(given.token, safe=""), path=None, httponly=True, samesite="strict", secure=is_tls
+            cookie,
+            quote(access.token or "", safe=""),
+            path=None,
+            httponly=True,
+            samesite="strict",
+            secure=is_tls,
         )
         return {"accepted": True}
 
     app.include_router(assets.routes())
-    for part in (state, pictures, labels, teach, audit, browse, classes, export):
+    for part in (state, pictures, labels, history, questions, goal, audit, browse, classes, export):
         app.include_router(part.routes(review))
     app.add_middleware(Gate, access=access, rules=rules)
     explain_errors(app)

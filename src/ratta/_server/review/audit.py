@@ -3,35 +3,39 @@
 from typing import Annotated
 
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from ratta._base.errors import UsageError
 from ratta._project.status import status_of
 from ratta._server.errors import Json
+from ratta._server.review.requests import ProjectRequest, check_project
 from ratta._workflows.review.session import Review
 
 _MOST_DRAWN = 1000
 
 
-class Draw(BaseModel):
+class DrawRequest(ProjectRequest):
     count: Annotated[int, Field(ge=1, le=_MOST_DRAWN)]
-    skipped: bool = False
-    """Whether to give those that the audit passed over, in place of new ones."""
 
 
 def routes(review: Review) -> APIRouter:
     router = APIRouter()
 
     @router.post("/api/audit")
-    def draw(wanted: Draw) -> Json:
-        """Nothing here tells the model's answer."""
+    def draw(sent: DrawRequest) -> Json:
+        check_project(review, sent.project)
         if not review.is_whole:
             raise UsageError("an audit draws from the whole archive, so it must wait for the indexing")
-        if wanted.skipped:
-            questions = review.project.unanswered_audits()[: wanted.count]
-        else:
-            questions = review.project.audit_questions(wanted.count)
-        return Json([{"id": each.id, "source": each.image} for each in questions])
+        drawn = review.project.audit_questions(sent.count)
+        review.changed()
+        return Json({"drawn": len(drawn)})
+
+    @router.post("/api/audit/release")
+    def release(sent: ProjectRequest) -> Json:
+        check_project(review, sent.project)
+        released = review.project.release()
+        review.settled(afresh=True)
+        return Json({"released": released})
 
     @router.get("/api/status")
     def status() -> Json:

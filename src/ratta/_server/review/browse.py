@@ -17,18 +17,19 @@ Position = Annotated[int, Field(ge=0)]
 Percent = Annotated[int, Field(ge=0, le=100)]
 
 
-class Range(BaseModel):
+class RangeQuery(BaseModel):
     listing: str = ""
     """The key of the listing that the page is showing."""
     start: Position
     stop: Position
 
 
-class Page(Range):
+class PageQuery(RangeQuery):
     class_id: int | None = Field(None, alias="class", ge=0, lt=2**31)
     low: Percent = Filter.low
     high: Percent = Filter.high
     labelled: bool | None = None
+    misfits: bool = False
     folder: str = ""
     name: str = ""
     text: str = ""
@@ -41,10 +42,10 @@ def routes(review: Review) -> APIRouter:
     browser = Browser(review)
 
     @router.get("")
-    def page(asked: Annotated[Page, Query()]) -> Json:
+    def page(asked: Annotated[PageQuery, Query()]) -> Json:
         try:
-            moment = browser.now()
-            fresh = browser.fresh(moment, Filter(**asked.model_dump(exclude=set(Range.model_fields))))
+            answers = browser.now()
+            fresh = browser.fresh(answers, Filter(**asked.model_dump(exclude=set(RangeQuery.model_fields))))
         except NotReadyError as reason:
             return Json({"waiting": str(reason)})
         listing = browser.keep(asked.listing, fresh)
@@ -56,12 +57,12 @@ def routes(review: Review) -> APIRouter:
                 "stale": not listing.is_like(fresh),
                 "counts": fresh.counts,
                 "withheld": listing.withheld,
-                "tiles": [each.to_dict() for each in tiles(moment, image_ids, listing.filter.is_telling)],
+                "tiles": [each.to_dict() for each in tiles(answers, image_ids, listing.filter.is_telling)],
             }
         )
 
     @router.get("/labels")
-    def labels(asked: Annotated[Range, Query()]) -> Json:
+    def labels(asked: Annotated[RangeQuery, Query()]) -> Json:
         if (listing := browser.shown(asked.listing)) is None:
             raise UsageError("the server no longer has this order; refresh it, and select again")
         try:
@@ -79,16 +80,16 @@ def routes(review: Review) -> APIRouter:
     @router.get("/evidence")
     def evidence(image: str, listing: str = "") -> Json:
         try:
-            moment = browser.now()
+            answers = browser.now()
         except NotReadyError as reason:
             return Json({"waiting": str(reason)})
-        row = row_of(moment, image)
+        row = row_of(answers, image)
         shown = browser.shown(listing)
-        is_placed = shown is not None and not (shown.filter.is_telling and moment.is_hidden[row])
+        is_placed = shown is not None and not (shown.filter.is_telling and answers.is_hidden[row])
         return Json(
             {
-                "tile": tiles(moment, [image])[0].to_dict(),
-                "card": card(moment, row),
+                "tile": tiles(answers, [image])[0].to_dict(),
+                "card": card(answers, row),
                 "position": shown.position(image) if shown and is_placed else None,
             }
         )

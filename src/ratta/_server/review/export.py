@@ -1,22 +1,33 @@
 """Exports, and label files coming back. No request names a path."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Request
+from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 
 from ratta._project.exports.formats import FORMATS
+from ratta._project.imports.plan import ImportOptions, Side
 from ratta._server.errors import Json
-from ratta._server.review.classes import Sent, check_project
-from ratta._workflows.review.exchange import SIDE_CARS, BusyError, Exports, Job, import_labels
+from ratta._server.review.requests import ProjectRequest, check_project
+from ratta._workflows.review.exchange import SIDE_CARS, BusyError, Exports, Job, plan_upload
 from ratta._workflows.review.session import Review
 
+_CONFLICTS_SHOWN = 50
 
-class Wanted(Sent):
+
+class ExportRequest(ProjectRequest):
     kind: str
     beside_images: bool = False
+
+
+class ImportQuery(ProjectRequest):
+    name: str
+    confirm: bool = False
+    prefer: Side | None = None
+    previewed: int | None = None
+    """The revision that the user saw a preview for. At any other, the reply is a new preview."""
 
 
 def routes(review: Review) -> APIRouter:
@@ -39,10 +50,10 @@ def routes(review: Review) -> APIRouter:
         return Json(job and _described(job))
 
     @router.post("/api/export")
-    def start(wanted: Wanted) -> Json:
-        check_project(review, wanted.project)
+    def start(sent: ExportRequest) -> Json:
+        check_project(review, sent.project)
         try:
-            return Json(_described(exports.start(wanted.kind, wanted.beside_images)))
+            return Json(_described(exports.start(sent.kind, sent.beside_images)))
         except BusyError as error:
             raise HTTPException(409, str(error)) from None
 
@@ -53,11 +64,20 @@ def routes(review: Review) -> APIRouter:
             raise HTTPException(404, "this file is not ready, or a later export has taken its place")
         return FileResponse(job.output, filename=job.output.name, headers={"Cache-Control": "no-store"})
 
+    def preview_or_store(asked: ImportQuery, content: bytes) -> Json:
+        plan = plan_upload(review, asked.name, content, ImportOptions(confirm=asked.confirm))
+        if asked.previewed == plan.state.revision:
+            change = plan.store(asked.prefer)
+            review.changed()
+            return Json({"change": change and change.id, "summary": change and change.summary})
+        conflicts = [each._asdict() for each in plan.conflicts[:_CONFLICTS_SHOWN]]
+        counts = {"labels": len(plan.labels), "replaced": plan.replaced, "disputed": len(plan.conflicts)}
+        return Json({"revision": plan.state.revision, "conflicts": conflicts, "notes": plan.notes, **counts})
+
     @router.post("/api/import")
-    async def upload(request: Request, project: str, name: str) -> Json:
-        check_project(review, project)
-        change, notes = await run_in_threadpool(import_labels, review, name, await request.body())
-        return Json({"change": change and change.id, "summary": change and change.summary, "notes": notes})
+    async def upload(request: Request, asked: Annotated[ImportQuery, Query()]) -> Json:
+        check_project(review, asked.project)
+        return await run_in_threadpool(preview_or_store, asked, await request.body())
 
     return router
 

@@ -1,87 +1,65 @@
 """Storing labels. A reply means that they are on the disk."""
 
-from collections.abc import Callable
-from threading import Lock
 from typing import Literal
 
-from fastapi import APIRouter, HTTPException
-from pydantic import BaseModel
+from fastapi import APIRouter
 
 from ratta._base.errors import UsageError
-from ratta._base.samples import Sample
-from ratta._ledger.history import Change
+from ratta._ledger.changes import Change
 from ratta._ledger.ledger import ConflictError
 from ratta._server.errors import Json
+from ratta._server.review.requests import ProjectRequest, SentLabel, check_project
 from ratta._workflows.review.session import Review
 
-_REPLIES_KEPT = 1000
 
-
-class Sent(BaseModel):
-    project: str
-    """Its key. Another project may have taken the port since the page was opened."""
+class LabelRequest(ProjectRequest):
     key: str
-    """The same when a request is sent again because its reply was lost."""
-
-
-class Marking(Sent):
+    """It is the same when a request is sent again because its reply was lost."""
     action: Literal["label", "skip", "clear"]
-    images: dict[str, int | None]
+    images: dict[str, SentLabel | None]
     """By id, the label that the page last saw on each."""
-    class_id: int | None = None
-
-
-class Undoing(Sent):
-    change: int
+    class_id: SentLabel | None = None
+    purpose: Literal["teach", "verify", "find", "audit"] = "teach"
+    """Why the page asked. Only for `audit` did it hide the model's answer."""
+    unchecked: frozenset[str] = frozenset()
+    """The images that were never on the screen."""
 
 
 def routes(review: Review) -> APIRouter:
     router = APIRouter()
-    changes: dict[str, int | None] = {}
-    lock = Lock()
-
-    def once(sent: Sent, store: Callable[[], Change | None]) -> Json:
-        if sent.project != review.project.key:
-            raise HTTPException(503, "this address now serves another project")
-        with lock:
-            if sent.key not in changes:
-                change = store()
-                if len(changes) >= _REPLIES_KEPT:
-                    del changes[next(iter(changes))]
-                changes[sent.key] = change.id if change else None
-                review.changed()
-            return Json({"change": changes[sent.key]})
 
     @router.post("/api/labels")
-    def mark(marking: Marking) -> Json:
+    def mark(sent: LabelRequest) -> Json:
+        check_project(review, sent.project)
+        if earlier := review.ledger.change_with_key(sent.key):
+            return Json({"change": earlier.id})
+        # An answer that was given with the model's in view must not count as an audit's, or replace one.
+        withheld = set() if sent.purpose == "audit" else sent.images.keys() & review.ledger.state().drawn
+        images = {image_id: seen for image_id, seen in sent.images.items() if image_id not in withheld}
+        if withheld and not images:
+            raise UsageError("an audit has drawn what it was about, and only the audit can label that")
         try:
-            return once(marking, lambda: _store(review, marking))
+            change = _store(review, sent, images)
         except ConflictError as error:
             return Json({"error": str(error), "found": error.found}, 409)
-
-    @router.post("/api/undo")
-    def undo(undoing: Undoing) -> Json:
-        return once(undoing, lambda: review.ledger.undo(undoing.change))
+        review.changed()
+        return Json({"change": change and change.id, "withheld": len(withheld)})
 
     return router
 
 
-def _store(review: Review, marking: Marking) -> Change | None:
-    samples = [_sample(review, image_id) for image_id in marking.images]
-    if marking.action == "skip":
-        return review.ledger.skip(samples)
-    wanted = marking.class_id if marking.action == "label" else None
-    # A label that is already as wanted is no conflict.
-    now = review.ledger.state()
-    expected = {key: wanted if now.label_of(key) == wanted else seen for key, seen in marking.images.items()}
-    if marking.action == "clear":
-        return review.ledger.clear(samples, expected=expected)
-    if wanted is None:
+def _store(review: Review, sent: LabelRequest, images: dict[str, SentLabel | None]) -> Change | None:
+    samples = review.samples(images)
+    if sent.action == "skip":
+        return review.ledger.skip(samples, key=sent.key)
+    if sent.action == "clear":
+        return review.ledger.clear(samples, expected=images, key=sent.key)
+    if sent.class_id is None:
         raise UsageError("a label needs a class")
-    return review.ledger.label(dict.fromkeys(samples, wanted), expected=expected)
-
-
-def _sample(review: Review, image_id: str) -> Sample:
-    if (sample := review.sample(image_id)) is None:
-        raise UsageError("the index does not hold one of these images, so nothing was stored")
-    return sample
+    return review.ledger.label(
+        dict.fromkeys(samples, sent.class_id),
+        expected=images,
+        key=sent.key,
+        purposes=None if sent.purpose == "audit" else dict.fromkeys(images, sent.purpose),
+        unchecked=sent.unchecked,
+    )

@@ -6,22 +6,23 @@ from threading import Lock
 from typing import Any, Literal
 
 import numpy as np
+from cachetools import LRUCache
 
 from ratta._base.errors import UsageError
 from ratta._core.arrays import Array, best
 from ratta._index.view import IndexView
-from ratta._ledger.state import NONE_OF_THESE
+from ratta._ledger.state import Label
+from ratta._workflows.review.cards import Likely, likeliest
 from ratta._workflows.review.catalogue import Catalogue
-from ratta._workflows.review.meanings import Meanings
-from ratta._workflows.review.moment import Moment
+from ratta._workflows.review.search_texts import SearchTexts
 from ratta._workflows.review.session import Review
+from ratta._workflows.review.visible_answers import VisibleAnswers
 
 _LONGEST_SEARCH = 200
 """Characters."""
 _MOST_SELECTED = 200_000
 """Images: their ids must fit in one request."""
 _LISTINGS_KEPT = 32
-_LIKELY_CLASSES = 9
 _KEY_BYTES = 8
 _AFTER_EVERY_SCORE = -2
 
@@ -39,6 +40,8 @@ class Filter:
     high: int = 100
     """With `low`, the range of the model's score in per cent, as it is rounded on a tile."""
     labelled: bool | None = None
+    misfits: bool = False
+    """Whether to list only the unlabelled images that are more likely than not of no class."""
     folder: str = ""
     name: str = ""
     text: str = ""
@@ -54,11 +57,11 @@ class Filter:
     def is_telling(self) -> bool:
         """Whether an image's presence or place says something of the model's answer."""
         is_ranked = bool(self.text or self.like) or self.order != "path"
-        return self.class_id is not None or self.has_range or is_ranked
+        return self.class_id is not None or self.has_range or self.misfits or is_ranked
 
 
 @dataclass(frozen=True)
-class Listing:
+class ImageListing:
     filter: Filter
     images: IndexView
     rows: Array
@@ -75,16 +78,16 @@ class Listing:
         found = np.flatnonzero(self.rows == self.images.rows.get(image_id, -1))
         return int(found[0]) if len(found) else None
 
-    def is_like(self, other: "Listing") -> bool:
+    def is_like(self, other: "ImageListing") -> bool:
         return self.images is other.images and np.array_equal(self.rows, other.rows)
 
 
 @dataclass(frozen=True)
 class Guess:
-    class_id: int
+    class_id: Label
     score: float
     fits_none: bool
-    likely: list[dict[str, float]]
+    likely: list[Likely]
 
 
 @dataclass(frozen=True)
@@ -92,10 +95,12 @@ class Tile:
     id: str | None = None
     """None if the image has left the index, or an audit has drawn it since a telling listing was made."""
     source: str = ""
-    label: int | None = None
+    label: Label | None = None
     drawn: bool = False
+    unchecked: bool = False
+    """Whether its label was given in bulk, unseen."""
     guess: Guess | None = None
-    """None while an audit waits for its label."""
+    """None for an image that an audit has drawn."""
 
     def to_dict(self) -> dict[str, Any]:
         """`asdict` would copy every score, which is slow for a page of tiles."""
@@ -103,18 +108,18 @@ class Tile:
 
 
 class Browser:
-    """Several threads may share one."""
+    """Makes and remembers listings. Several threads may share one."""
 
     def __init__(self, review: Review) -> None:
         self._review = review
-        self._meanings = Meanings()
+        self._texts = SearchTexts()
         self._lock = Lock()
-        self._moment: Moment | None = None
+        self._answers: VisibleAnswers | None = None
         self._catalogue: Catalogue | None = None
-        self._fresh: dict[Filter, tuple[Moment, Listing]] = {}
-        self._shown: dict[str, Listing] = {}
+        self._fresh: LRUCache[Filter, tuple[VisibleAnswers, ImageListing]] = LRUCache(_LISTINGS_KEPT)
+        self._shown: LRUCache[str, ImageListing] = LRUCache(_LISTINGS_KEPT)
 
-    def now(self) -> Moment:
+    def now(self) -> VisibleAnswers:
         with self._lock:
             snapshot = self._review.snapshot
             if snapshot is None or snapshot.fit is None:
@@ -125,134 +130,126 @@ class Browser:
             if not snapshot.fit.features.fits_in_memory:
                 raise NotReadyError("This archive is too large to browse. The other tabs work at any size.")
             state = self._review.ledger.state()
-            if not (self._moment and self._moment.snapshot is snapshot and self._moment.state is state):
-                self._moment = Moment(snapshot, snapshot.fit, state)
+            if not (self._answers and self._answers.snapshot is snapshot and self._answers.state is state):
+                self._answers = VisibleAnswers(snapshot, snapshot.fit, state)
                 self._fresh.clear()
-            return self._moment
+            return self._answers
 
-    def catalogue(self, moment: Moment) -> Catalogue:
+    def catalogue(self, answers: VisibleAnswers) -> Catalogue:
         with self._lock:
-            if self._catalogue is None or self._catalogue.images is not moment.images:
-                self._catalogue = Catalogue(moment.images)
+            if self._catalogue is None or self._catalogue.images is not answers.images:
+                self._catalogue = Catalogue(answers.images)
             return self._catalogue
 
-    def fresh(self, moment: Moment, wanted: Filter) -> Listing:
-        """The listing as it would be made now."""
-        known = self._fresh.get(wanted)
-        if known and known[0] is moment:
+    def fresh(self, answers: VisibleAnswers, wanted: Filter) -> ImageListing:
+        """Return the listing as it would be made now."""
+        with self._lock:
+            known = self._fresh.get(wanted)
+        if known and known[0] is answers:
             return known[1]
         if max(len(wanted.text), len(wanted.name)) > _LONGEST_SEARCH:
             raise UsageError(f"a search may have at most {_LONGEST_SEARCH} characters")
-        listing = _listing(moment, self.catalogue(moment), wanted, self._ranking(moment, wanted))
+        listing = _listing(answers, self.catalogue(answers), wanted, self._ranking(answers, wanted))
         with self._lock:
-            _remember(self._fresh, wanted, (moment, listing))
+            self._fresh[wanted] = (answers, listing)
         return listing
 
-    def shown(self, key: str) -> Listing | None:
-        """None if it has been forgotten."""
-        return self._shown.get(key)
+    def shown(self, key: str) -> ImageListing | None:
+        """Return a listing that a page has been showing, unless it has been forgotten."""
+        with self._lock:
+            return self._shown.get(key)
 
-    def keep(self, key: str, fresh: Listing) -> Listing:
+    def keep(self, key: str, fresh: ImageListing) -> ImageListing:
         """The listing that a page has been showing, unless it is gone or empty. Then `fresh` takes over."""
         with self._lock:
             known = self._shown.get(key)
             listing = known if known and len(known.rows) and known.filter == fresh.filter else fresh
-            _remember(self._shown, listing.key, listing)
+            self._shown[listing.key] = listing
             return listing
 
-    def _ranking(self, moment: Moment, wanted: Filter) -> Array | None:
+    def _ranking(self, answers: VisibleAnswers, wanted: Filter) -> Array | None:
         """[images]: the highest come first."""
         if wanted.like:
-            row = row_of(moment, wanted.like)
-            if moment.is_hidden[row]:
+            row = row_of(answers, wanted.like)
+            if answers.is_hidden[row]:
                 raise UsageError("this image is waiting for the audit, and its neighbours would give it away")
-            return moment.likeness(row)
+            return answers.likeness(row)
         if wanted.text:
-            vector = self._meanings.of(wanted.text, moment.snapshot.index)
+            vector = self._texts.embedding(wanted.text, answers.snapshot.index)
             if vector is None:
                 raise NotReadyError(
                     "Loading the model to read your words. Only the first search waits for it."
                 )
-            return np.concatenate([seen.vectors @ vector for _, seen in moment.features.blocks()])
+            return np.concatenate([seen.vectors @ vector for _, seen in answers.features.blocks()])
         if wanted.order == "path":
             return None
         sign = 1 if wanted.order == "most" else -1
-        return np.where(moment.is_labelled, _AFTER_EVERY_SCORE, sign * moment.guesses.scores)
+        return np.where(answers.is_labelled, _AFTER_EVERY_SCORE, sign * answers.guesses.scores)
 
 
-def row_of(moment: Moment, image_id: str) -> int:
-    if image_id not in moment.images.rows:
+def row_of(answers: VisibleAnswers, image_id: str) -> int:
+    if image_id not in answers.images.rows:
         raise UsageError("the index does not hold this image")
-    return moment.images.rows[image_id]
+    return answers.images.rows[image_id]
 
 
-def tiles(moment: Moment, image_ids: list[str], is_telling: bool = False) -> list[Tile]:
-    rows = moment.images.rows_of(image_ids)
+def tiles(answers: VisibleAnswers, image_ids: list[str], is_telling: bool = False) -> list[Tile]:
+    rows = answers.images.rows_of(image_ids)
     if is_telling:
-        rows = rows[~moment.is_hidden[rows]]
+        rows = rows[~answers.is_hidden[rows]]
     if not len(rows):
         return [Tile()] * len(image_ids)
-    probabilities = moment.snapshot.probabilities(rows)[:, :-1]
-    found = [_tile(moment, row, scores) for row, scores in zip(rows.tolist(), probabilities, strict=True)]
+    likely = likeliest(answers.snapshot.probabilities(rows), answers.snapshot.state)
+    found = [_tile(answers, row, classes) for row, classes in zip(rows.tolist(), likely, strict=True)]
     by_id = {tile.id: tile for tile in found}
     return [by_id.get(image_id, Tile()) for image_id in image_ids]
 
 
-def selectable(moment: Moment, listing: Listing, start: int, stop: int) -> dict[str, int | None]:
-    """By id, the labels of a range, without the images that wait for an audit."""
+def selectable(
+    answers: VisibleAnswers, listing: ImageListing, start: int, stop: int
+) -> dict[str, Label | None]:
+    """Return the labels of a range by id, without the images that an audit has drawn."""
     if len(listing.rows[start:stop]) > _MOST_SELECTED:
         raise UsageError(f"at most {_MOST_SELECTED:,} images can be selected at once")
-    state = moment.state
-    labels = {image_id: state.label_of(image_id) for image_id in listing.ids(start, stop)}
-    return {key: label for key, label in labels.items() if label is not None or key not in state.drawn}
+    state = answers.state
+    return {key: state.label_of(key) for key in listing.ids(start, stop) if key not in state.drawn}
 
 
-def _tile(moment: Moment, row: int, scores: Array) -> Tile:
-    image_id = moment.images.ids[row]
-    guess = None
-    if not moment.is_hidden[row]:
-        class_ids = moment.snapshot.state.output_ids
-        likely = [
-            {"class_id": class_ids[at], "score": float(scores[at])} for at in best(scores, _LIKELY_CLASSES)
-        ]
-        output, score, fits_none = (column[row].item() for column in moment.guesses)
-        guess = Guess(class_ids[output], score, fits_none, likely)
-    is_drawn = image_id in moment.state.drawn
-    return Tile(image_id, moment.images.sources[row], moment.label_at(row), is_drawn, guess)
+def _tile(answers: VisibleAnswers, row: int, likely: list[Likely]) -> Tile:
+    state = answers.state
+    image_id, source = answers.images.ids[row], answers.images.sources[row]
+    if (
+        image_id in state.drawn
+    ):  # A label that it was given in bulk is what the audit checks, so that is hidden.
+        return Tile(image_id, source, state.audited.get(image_id), drawn=True)
+    code, score, fits_none = (column[row].item() for column in answers.guesses)
+    guess = Guess(answers.snapshot.label_of(code), score, fits_none and not state.several, likely)
+    return Tile(
+        image_id, source, state.label_of(image_id), unchecked=image_id in state.unchecked, guess=guess
+    )
 
 
-def _listing(moment: Moment, catalogue: Catalogue, wanted: Filter, ranking: Array | None) -> Listing:
-    passes = np.ones(len(moment.images), bool)
+def _listing(
+    answers: VisibleAnswers, catalogue: Catalogue, wanted: Filter, ranking: Array | None
+) -> ImageListing:
+    passes = np.ones(len(answers.images), bool)
     if wanted.labelled is not None:
-        passes &= moment.is_labelled == wanted.labelled
+        passes &= (answers.is_labelled & ~answers.is_hidden) == wanted.labelled
     if wanted.folder:
         passes &= catalogue.within(wanted.folder)
     if wanted.name:
         passes &= catalogue.named(wanted.name)
-    withheld = int((passes & moment.is_hidden).sum()) if wanted.is_telling else 0
+    withheld = int((passes & answers.is_hidden).sum()) if wanted.is_telling else 0
     if wanted.has_range:
-        percents = np.floor(100 * moment.guesses.scores + 0.5)
-        passes &= ~moment.is_labelled & (percents >= wanted.low) & (percents <= wanted.high)
-    told = passes & ~moment.is_hidden
-    counts = dict(enumerate(np.bincount(moment.class_ids[told]).tolist()))
-    counts[NONE_OF_THESE] = int((told & _is_of(moment, NONE_OF_THESE)).sum())
+        percents = np.floor(100 * answers.guesses.scores + 0.5)
+        passes &= ~answers.is_labelled & (percents >= wanted.low) & (percents <= wanted.high)
+    if wanted.misfits:
+        passes &= ~answers.is_labelled & answers.guesses.fits_none
+    told = passes & ~answers.is_hidden
+    counts = answers.counts(told)
     if wanted.is_telling:
-        passes = told if wanted.class_id is None else told & _is_of(moment, wanted.class_id)
+        passes = told if wanted.class_id is None else told & answers.within(wanted.class_id)
     rows = catalogue.by_path[passes[catalogue.by_path]]
     if ranking is not None:
         rows = rows[best(ranking[rows], len(rows))]
-    return Listing(wanted, moment.images, rows, counts, withheld)
-
-
-def _is_of(moment: Moment, class_id: int) -> Array:
-    """An image that fits no class is listed under *none of these*, and also under its nearest class."""
-    if class_id == NONE_OF_THESE:
-        return np.where(moment.is_labelled, moment.labels == NONE_OF_THESE, moment.guesses.fits_none)
-    return moment.class_ids == class_id
-
-
-def _remember(recent: dict, key: object, value: object) -> None:
-    recent.pop(key, None)
-    recent[key] = value
-    if len(recent) > _LISTINGS_KEPT:
-        del recent[next(iter(recent))]
+    return ImageListing(wanted, answers.images, rows, counts, withheld)

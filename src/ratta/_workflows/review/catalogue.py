@@ -74,7 +74,7 @@ class Catalogue:
         names, parts = zip(*map(split_name, self._names.to_pylist()), strict=True)
         return {
             "file": list(names),
-            "moment": [float(part.time or part.page or 0) for part in parts],
+            "time": [float(part.time or part.page or 0) for part in parts],
             "top": [part.region.y if part.region else -1 for part in parts],
             "left": [part.region.x if part.region else -1 for part in parts],
         }

@@ -8,8 +8,8 @@ from ratta._base.errors import RattaError, UsageError
 from ratta._base.samples import Sample
 from ratta._base.text import check_length
 from ratta._ledger import class_edits
+from ratta._ledger.changes import Change
 from ratta._ledger.class_edits import Edit
-from ratta._ledger.history import Change
 from ratta._ledger.ledger import Expected
 from ratta._ledger.state import ProjectClass, State
 from ratta._workflows.review.session import Review
@@ -25,7 +25,7 @@ class StaleClassError(RattaError):
 
 
 def stamp(of: ProjectClass) -> str:
-    """It changes with any of the class's texts."""
+    """Return a digest that changes with any of the class's texts."""
     return hashlib.sha256(json.dumps(of).encode()).hexdigest()[:_STAMP_DIGITS]
 
 
@@ -47,11 +47,19 @@ def merge(review: Review, seen: Stamps, class_id: int, into: int) -> Change:
     return _store(review, seen, lambda state, _: class_edits.merge(state, [class_id], into))
 
 
+def move(review: Review, class_id: int, group: str | None) -> Change:
+    return _store(review, {}, lambda state, new_id: class_edits.move(state, [class_id], group, new_id))
+
+
+def allow_several(review: Review) -> Change:
+    return _store(review, {}, lambda state, _: class_edits.allow_several(state))
+
+
 def remove(review: Review, seen: Stamps, class_id: int, labels: int) -> Change:
     """`labels` is how many the user was told would go with it."""
 
     def make(state: State, _: int) -> Edit:
-        if [*state.taught.values(), *state.audited.values()].count(class_id) > labels:
+        if class_edits.labels_with(state, class_id) > labels:
             raise StaleClassError("this class has been given more labels meanwhile")
         return class_edits.remove(state, class_id)
 
@@ -64,7 +72,7 @@ def split(
     """Each image comes with the label that the page saw on it."""
     _check_texts(name)
     expected = {**staying, **going}
-    samples = [_sample(review, image_id) for image_id, label in expected.items() if label is None]
+    samples = review.samples([image_id for image_id, label in expected.items() if label is None])
 
     def make(state: State, new_id: int) -> Edit:
         return class_edits.split(state, class_id, new_id, name, going, staying)
@@ -97,9 +105,3 @@ def _check_texts(name: str, *others: str) -> None:
     if not name.strip():
         raise UsageError("a class needs a name")
     check_length(max(name, *others, "", key=len), "a name, a prompt or a description")
-
-
-def _sample(review: Review, image_id: str) -> Sample:
-    if (sample := review.sample(image_id)) is None:
-        raise UsageError("the index does not hold one of these images")
-    return sample

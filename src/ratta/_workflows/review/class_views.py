@@ -4,6 +4,7 @@ An image that an audit has drawn is never among the pictures, which would give t
 """
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from ratta._base.samples import Sample
 from ratta._core.arrays import UNLABELLED, Array
 from ratta._core.learning import groups
-from ratta._ledger.state import State
+from ratta._ledger.state import Label, State, ids_in
 from ratta._project.snapshot import Snapshot
 from ratta._workflows.review.class_changes import stamp
 
@@ -34,25 +35,33 @@ class ClassCard:
 
 
 @dataclass(frozen=True)
-class Shown:
+class GroupPicture:
     id: str
     source: str
-    label: int | None
+    label: Label | None
 
 
 @dataclass(frozen=True)
 class GroupCard:
     images: int
     """An estimate, in a large archive."""
-    pictures: list[Shown]
-    taught: list[str]
-    """Its images that a person taught as the class that is being split."""
+    pictures: list[GroupPicture]
+    taught: dict[str, Label]
+    """The labels of those of its images that a person taught as the class that is being split."""
+
+
+def count_labels(labels: Mapping[str, Label]) -> Counter[int]:
+    """Count the labels that name each class or group."""
+    counts: Counter[int] = Counter()
+    for label, count in Counter(labels.values()).items():
+        counts.update(dict.fromkeys(ids_in(label), count))
+    return counts
 
 
 def class_cards(state: State, snapshot: Snapshot | None) -> list[ClassCard]:
-    """The snapshot may be behind the state."""
-    taught = Counter(state.taught.values())
-    audited = Counter(state.audited.values())
+    """Return a card for each class and group. The snapshot may be behind the state."""
+    taught = count_labels(state.taught)
+    audited = count_labels(state.audited)
     answers, pictures = _answers_and_pictures(state, snapshot) if snapshot else ({}, {})
     return [
         ClassCard(
@@ -66,7 +75,7 @@ def class_cards(state: State, snapshot: Snapshot | None) -> list[ClassCard]:
             answers=answers.get(each.id),
             pictures=pictures.get(each.id, []),
         )
-        for each in state.classes
+        for each in state.nodes
     ]
 
 
@@ -75,7 +84,7 @@ def groups_within(state: State, snapshot: Snapshot, class_id: int, count: int) -
     if snapshot.fit is None or class_id not in snapshot.state.outputs:
         return []
     sample = snapshot.sample
-    is_member = _outputs(snapshot)[0] == snapshot.state.outputs[class_id]
+    is_member = _members(snapshot)[0][:, snapshot.state.outputs[class_id]]
     places = np.flatnonzero(is_member & _showable(state, snapshot))
     found = groups.by_look(sample.archive, places, sample.given[places] != UNLABELLED, count)
     return [_group_card(state, snapshot, each, class_id) for each in found]
@@ -93,25 +102,31 @@ def possible_classes(state: State, snapshot: Snapshot | None) -> list[GroupCard]
 
 def _answers_and_pictures(state: State, snapshot: Snapshot) -> tuple[dict[int, int], dict[int, list[str]]]:
     """Return both by class id. Labelled pictures come first, and then the model's surest."""
-    class_ids = snapshot.state.output_ids
+    class_ids = snapshot.state.output_ids[:-1]
     if snapshot.fit is None:
         return dict.fromkeys(class_ids, 0), {}
-    outputs, scores = _outputs(snapshot)
+    members, scores = _members(snapshot)
     is_open = snapshot.sample.given == UNLABELLED
-    answers = (np.bincount(outputs[is_open], minlength=len(class_ids)) * _scale(snapshot)).round().astype(int)
-    places = np.lexsort((-scores, is_open, outputs))
+    answers = (members[is_open].sum(0) * _scale(snapshot)).round().astype(int)
+    places = np.lexsort((-scores, is_open))
     places = places[_showable(state, snapshot)[places]]
-    by_class = np.split(places, np.searchsorted(outputs[places], np.arange(1, len(class_ids))))
-    pictures = [[each.id for each in _samples(snapshot, some[:_PICTURES_A_CLASS])] for some in by_class]
+    by_class = (places[holds][:_PICTURES_A_CLASS] for holds in members[places].T)
+    pictures = [[each.id for each in _samples(snapshot, some)] for some in by_class]
     return dict(zip(class_ids, answers.tolist(), strict=True)), dict(zip(class_ids, pictures, strict=True))
 
 
-def _outputs(snapshot: Snapshot) -> tuple[Array, Array]:
-    """Return each label, or else the model's answer, for the working sample, and the model's scores."""
+def _members(snapshot: Snapshot) -> tuple[Array, Array]:
+    """Return the classes [sample, classes] in each label or else answer, and the model's scores [sample]."""
     assert snapshot.fit
-    sample = snapshot.sample
-    outputs, scores, _ = snapshot.fit.guess(sample.archive.seen)
-    return np.where(sample.given == UNLABELLED, outputs, sample.given), scores
+    state, sample, learner = snapshot.state, snapshot.sample, snapshot.fit.lesson.learner
+    probabilities = learner.probabilities(sample.scores, sample.archive.seen)
+    members = learner.sets(probabilities)
+    rows, labels = snapshot.labels
+    given = state.members_of(labels)
+    if not state.several:  # A label that names a group is of no one class.
+        given[given.sum(1) > 1] = False
+    members[np.searchsorted(sample.rows, rows)] = given
+    return members, learner.sureness(probabilities)
 
 
 def _scale(snapshot: Snapshot) -> float:
@@ -131,9 +146,11 @@ def _samples(snapshot: Snapshot, places: Array) -> list[Sample]:
 
 def _group_card(state: State, snapshot: Snapshot, group: groups.Group, class_id: int | None) -> GroupCard:
     shown = _samples(snapshot, group.examples(_PICTURES_A_GROUP))
-    members = _samples(snapshot, group.rows)
+    taught = {
+        each.id: state.taught[each.id] for each in _samples(snapshot, group.rows) if each.id in state.taught
+    }
     return GroupCard(
         round(group.size * _scale(snapshot)),
-        [Shown(each.id, each.source, state.label_of(each.id)) for each in shown],
-        [each.id for each in members if class_id and state.taught.get(each.id) == class_id],
+        [GroupPicture(each.id, each.source, state.label_of(each.id)) for each in shown],
+        {image_id: label for image_id, label in taught.items() if class_id in ids_in(label)},
     )

@@ -2,14 +2,14 @@
 
 from ratta._outputs.reports.evidence import cited
 from ratta._outputs.reports.pages import render
-from ratta._workflows.review.moment import Moment
+from ratta._workflows.review.visible_answers import VisibleAnswers
 
 
-def card(moment: Moment, row: int) -> str | None:
-    """Return the card's markup, or None for an image that waits for an audit."""
-    if moment.is_hidden[row]:
+def card(answers: VisibleAnswers, row: int) -> str | None:
+    """Return the card's markup, or None for an image that an audit has drawn."""
+    if answers.images.ids[row] in answers.state.drawn:
         return None
     # The model has not seen an audit's labels, so those images are no evidence for its answer.
-    prediction = moment.snapshot.explain(row, hidden=moment.state.drawn)
-    thumbnails = moment.snapshot.index.thumbnails(cited([prediction]))
+    prediction = answers.snapshot.explain(row, hidden=answers.state.drawn)
+    thumbnails = answers.snapshot.index.thumbnails(cited([prediction]))
     return render("cards.html", cards=[(prediction, None)], thumbnails=thumbnails, said=())

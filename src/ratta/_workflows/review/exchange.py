@@ -9,15 +9,14 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import chain, count
 from pathlib import Path, PureWindowsPath
 
 from ratta._base.errors import RattaError, UsageError, first_line
 from ratta._base.work import log
-from ratta._ledger.history import Change
-from ratta._project.exports.answers import common_folder
-from ratta._project.exports.formats import FORMATS, export
-from ratta._project.imports.storing import label_from
+from ratta._project.exports.export import common_folder
+from ratta._project.exports.formats import FORMATS
+from ratta._project.imports.plan import ImportOptions, Plan, plan_import
 from ratta._workflows.review.session import Review
 
 SIDE_CARS = "xmp"
@@ -48,7 +47,7 @@ class Job:
 class Exports:
     def __init__(self, review: Review) -> None:
         self.job: Job | None = None
-        """The latest."""
+        """The latest export."""
         self._review = review
         self._project = review.project
         self._lock = threading.Lock()
@@ -58,11 +57,11 @@ class Exports:
         """The folder that holds every image, as far as is known."""
         snapshot = self._review.snapshot
         with suppress(UsageError):
-            return common_folder(snapshot.answers()) if snapshot else None
+            return common_folder(snapshot.images.sources) if snapshot else None
         return None
 
     def command(self, kind: str, archive: Path | None) -> str:
-        """The same export from a terminal."""
+        """Return the command that makes the same export from a terminal."""
         output = (archive or "FOLDER") if kind == SIDE_CARS else self._place(kind)
         words = ["ratta", "project", "export", str(self._project.path), "--format", kind, "-o", str(output)]
         return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
@@ -95,42 +94,43 @@ class Exports:
         return Path(self._downloads.name, place.name)
 
     def _place(self, kind: str) -> Path:
-        """One that is not taken, beside the project."""
+        """Return a path beside the project. A folder is brought up to date, and a file is never replaced."""
         project = self._project.path
-        if suffix := FORMATS[kind].suffix:
-            first = project.with_name(f"{project.stem}-export{suffix}")
-        else:
+        if not (suffix := FORMATS[kind].suffix):
             # Hidden, or the next indexing would find the copies among the archive's own images.
-            first = project.with_name(f".{project.stem}.exports") / kind
-        others = (first.with_stem(f"{first.stem}-{number}") for number in count(2))
-        return next(each for each in others if not os.path.lexists(each)) if os.path.lexists(first) else first
+            return project.with_name(f".{project.stem}.exports") / kind
+        endings = chain([""], (f"-{number}" for number in count(2)))
+        places = (project.with_name(f"{project.stem}-export{ending}{suffix}") for ending in endings)
+        return next(each for each in places if not os.path.lexists(each))
 
     def _run(self, job: Job) -> None:
         try:
             with _notes_into(job.notes):
                 images = len(self._project.images())
-                failed = export(self._project, job.output, job.kind)
+                failed = self._project.export(job.output, job.kind).failed
             self.job = replace(job, running=False, images=images - failed, failed=failed)
         except Exception as error:  # The page must say so, whatever it was.
             log.error("The export failed: %s", first_line(error))
             self.job = replace(job, running=False, error=first_line(error))
 
 
-def import_labels(review: Review, name: str, content: bytes) -> tuple[Change | None, list[str]]:
-    """`name` is that of the user's file. It gives the format, and stands in every message."""
+def plan_upload(review: Review, name: str, content: bytes, options: ImportOptions) -> Plan:
+    """Work out what a file would change. Its `name` gives the format, and stands in every message."""
     suffix = PureWindowsPath(name).suffix
     is_plain = suffix[1:].isalnum() and len(suffix) <= _LONGEST_SUFFIX
-    notes: list[str] = []
+    project = review.project
     with tempfile.TemporaryDirectory(prefix="ratta-") as folder:
         path = Path(folder, "upload" + (suffix if is_plain else ""))
+
+        def in_page_words(message: str) -> str:
+            return message.replace(str(path), name).replace("add --confirm", "tick the box that says so")
+
         try:
             path.write_bytes(content)
-            with _notes_into(notes):
-                change = label_from(review.project, path)
+            plan = plan_import(project.ledger, project.index, project.images(), path, options, name)
         except UsageError as error:
-            raise UsageError(str(error).replace(str(path), name)) from None
-    review.changed()
-    return change, [note.replace(str(path), name) for note in notes]
+            raise UsageError(in_page_words(str(error))) from None
+        return replace(plan, source=name, notes=list(map(in_page_words, plan.notes)))
 
 
 class _Listener(logging.Handler):
@@ -146,7 +146,7 @@ class _Listener(logging.Handler):
 
 @contextmanager
 def _notes_into(notes: list[str]) -> Iterator[None]:
-    """The first of the messages that this thread gives the terminal."""
+    """Collect the first few messages that this thread gives the terminal."""
     listener = _Listener(notes)
     log.addHandler(listener)
     try:

@@ -16,17 +16,21 @@ _STOPPING_SECONDS = 20
 
 
 @dataclass(frozen=True)
-class Progress:
+class IndexingProgress:
     running: bool = False
     done: int = 0
     total: int | None = None
     failed: int = 0
     error: str | None = None
+    notes: tuple[str, ...] = ()
+    """What has become of the folder since it was last opened."""
 
 
 class Indexing:
     def __init__(self, index: Index, sources: Sources | None) -> None:
-        self.progress = Progress(running=True, total=sources.images) if sources else Progress()
+        self.progress = (
+            IndexingProgress(running=True, total=sources.images) if sources else IndexingProgress()
+        )
         self._stopped = Event()
         self._thread = Thread(target=self._run, args=(index, sources), daemon=True) if sources else None
         if self._thread:

@@ -1,9 +1,11 @@
 """From what the user names, a folder or a project's file, to an open project."""
 
-from dataclasses import dataclass
+import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ratta._base.errors import UsageError
+from ratta._base.errors import RattaError, UsageError
 from ratta._base.files import check_outputs
 from ratta._base.work import log
 from ratta._encoders.runtime import Runtime
@@ -13,22 +15,26 @@ from ratta._inputs.classes.prompts import check_templates
 from ratta._inputs.classes.reader import Classes, name_key, read_classes
 from ratta._inputs.files.folders import existing
 from ratta._inputs.files.splitting import WHOLE_FILES, Splitting
+from ratta._inputs.images.rendering import read_rendering
 from ratta._inputs.settings import DEFAULT_TEMPLATE
 from ratta._ledger import class_edits
+from ratta._ledger.settings import MissingIndexError, own_index
 from ratta._ledger.state import State
 from ratta._project.project import Project
 
 PROJECT_NAME = "labels.ratta"
-_INDEX_SUFFIX = ".index"
+_RECIPE = "index_recipe"
+"""The project's setting that says how its hidden index was made, so that it can be made again."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wanted:
+class ReviewOptions:
     """The classes and templates are for a new project. One that exists has its own."""
 
     target: str
     classes: str | None = None
     templates: tuple[str, ...] = ()
+    several: bool = False
     file: Path | None = None
     """Where the project of a folder lies, if not in that folder."""
     model: str | None = None
@@ -36,40 +42,67 @@ class Wanted:
     splitting: Splitting = WHOLE_FILES
 
 
-def open_target(wanted: Wanted) -> tuple[Project, Sources | None]:
-    """Also gives the images still to index, for a folder."""
-    target = Path(existing(wanted.target))
-    classes = None if wanted.classes is None else read_classes(wanted.classes)
+def open_target(options: ReviewOptions) -> tuple[Project, Sources | None]:
+    """Return the project and, for a folder, the images to bring its index in step with."""
+    target = Path(existing(options.target))
+    classes = None if options.classes is None else read_classes(options.classes)
     if not target.is_dir():
-        if wanted.file:
+        if options.file:
             raise UsageError(f"--project goes with a folder, and {target} is a file")
-        return _reopen(target, classes, wanted), None
-    file = wanted.file.expanduser() if wanted.file else target / PROJECT_NAME
-    if file.exists():
-        project = _reopen(file, classes, wanted)
-        return project, Sources([target], [project.index.path], wanted.splitting)
+        project = _reopen(target, classes, options)
+        _ = project.index  # A missing one is said now, and not on the page.
+        return project, None
+    file = options.file.expanduser() if options.file else target / PROJECT_NAME
+    project = _reopen(file, classes, options) if file.exists() else _create(file, target, classes, options)
+    try:
+        index = project.index
+    except MissingIndexError:
+        if project.ledger.setting("index")[0] != own_index(file).name:
+            raise  # It is the user's own, and may be on a drive that is unplugged.
+        index = _remake_index(project, options)
+    _remember_recipe(project, index)
+    return project, Sources([target], [index.path], options.splitting)
+
+
+def _create(file: Path, folder: Path, classes: Classes | None, options: ReviewOptions) -> Project:
     if classes is None:
-        raise UsageError(f"{target} has no project yet; name its classes with --classes")
-    class_edits.check(State(), class_edits.first(classes))  # Before the model is fetched.
-    templates = check_templates(wanted.templates or DEFAULT_TEMPLATE)
-    # Hidden, so that nothing which looks through the folder takes its thumbnails for photos.
-    index_path = file.with_name(f".{file.stem}{_INDEX_SUFFIX}")
-    sources = Sources([target], [index_path], wanted.splitting)
-    if not len(sources):
-        raise UsageError(f"found no images in {target}")
+        raise UsageError(f"{folder} has no project yet; name its classes with --classes")
+    class_edits.check(State(), class_edits.first(classes, options.several))  # Before the model is fetched.
+    templates = check_templates(options.templates or DEFAULT_TEMPLATE)
+    if not len(Sources([folder], [own_index(file)], options.splitting)):
+        raise UsageError(f"found no images in {folder}")
     _check_writable(file)
-    index = Index(index_path, wanted.runtime, wanted.model, create=True)
-    project = Project.create(file, classes, index, template=templates)
+    index = Index(own_index(file), options.runtime, options.model, create=True)
+    project = Project.create(file, classes, index, template=templates, several=options.several)
     log.info("Made the project %s. Your labels will be kept there.", file)
-    return project, sources
+    return project
 
 
-def _reopen(file: Path, classes: Classes | None, wanted: Wanted) -> Project:
-    project = Project(file, wanted.runtime, wanted.model)
+def _remake_index(project: Project, options: ReviewOptions) -> Index:
+    recipe = project.ledger.setting(_RECIPE) or {}
+    rendering = options.runtime.rendering.over(read_rendering(recipe.get("bands"), recipe.get("range")))
+    runtime = replace(options.runtime, rendering=rendering)
+    log.info("%s has no index beside it, so that is made again. Every label is kept.", project.path)
+    index = Index(own_index(project.path), runtime, options.model or recipe.get("model"), create=True)
+    project.relink(index)
+    return index
+
+
+def _remember_recipe(project: Project, index: Index) -> None:
+    rendering = index.identity.preprocessing.rendering
+    recipe = {"model": os.fspath(index.model), "bands": rendering.bands, "range": rendering.range}
+    with suppress(RattaError):  # A project on a read-only disk can still be looked at.
+        project.ledger.set_setting(_RECIPE, recipe)
+
+
+def _reopen(file: Path, classes: Classes | None, options: ReviewOptions) -> Project:
+    project = Project(file, options.runtime, options.model)
     own = project.ledger.state().class_list().names
     if classes and set(map(name_key, classes.names)) != set(map(name_key, own)):
         log.warning("%s keeps its own classes, not those of --classes. Change them on the page.", file)
-    if wanted.templates and check_templates(wanted.templates) != project.templates:
+    if options.several and not project.ledger.state().several:
+        log.info("%s: %s.", file, project.allow_several().summary)
+    if options.templates and check_templates(options.templates) != project.templates:
         log.warning("%s keeps its own template, not that of --template.", file)
     return project
 

@@ -4,47 +4,40 @@ import io
 import os
 from pathlib import Path
 
+from PIL import ImageOps
+
 from ratta._base import limits
 from ratta._base.errors import ImageError
 from ratta._base.parts import WHOLE, split_name
 from ratta._base.samples import Sample
 from ratta._inputs.images.pictures import Picture
+from ratta._inputs.images.reducing import WORKING_SIDE
 from ratta._inputs.images.rendering import Rendering
 
 _JPEG_OPENING = b"\xff\xd8\xff"
 _QUALITY = 92
 
 
-def full_size(sample: Sample, rendering: Rendering) -> bytes | None:
-    """A JPEG. None unless the file is still the image that was indexed, so nothing else can be read."""
+def full_size(sample: Sample, rendering: Rendering, side: int | None = None) -> bytes | None:
+    """Return a JPEG, within `side` if that is given, provided that the file is still the indexed image."""
     path, part = split_name(sample.source)
     if not os.path.isfile(path):
         return None
     try:
-        return _whole(sample, rendering) if part == WHOLE else _part(sample, rendering)
+        if part == WHOLE and os.path.getsize(path) > limits.IMAGE_MB.value * limits.MEGA:
+            return None
+        content = Path(path).read_bytes() if part == WHOLE else b""
+        picture = Picture(content or sample.source, rendering, side or WORKING_SIDE)
+        if picture.id != sample.id:
+            return None
+        if content.startswith(_JPEG_OPENING) and rendering.bands is None and side is None:
+            return content
+        # Browsers cannot read some formats, and would show deep images dark.
+        image = picture.image
     except (OSError, ImageError):
         return None
-
-
-def _whole(sample: Sample, rendering: Rendering) -> bytes | None:
-    if os.path.getsize(sample.source) > limits.IMAGE_MB.value * limits.MEGA:
-        return None
-    content = Path(sample.source).read_bytes()
-    picture = Picture(content, rendering)
-    if picture.id != sample.id:
-        return None
-    if content.startswith(_JPEG_OPENING) and rendering.bands is None:
-        return content
-    # Browsers cannot read some formats, and would show deep images dark.
-    return _as_jpeg(picture)
-
-
-def _part(sample: Sample, rendering: Rendering) -> bytes | None:
-    picture = Picture(sample.source, rendering)
-    return _as_jpeg(picture) if picture.id == sample.id else None
-
-
-def _as_jpeg(picture: Picture) -> bytes:
+    if side and max(image.size) > side:
+        image = ImageOps.contain(image, (side, side))
     buffer = io.BytesIO()
-    picture.image.save(buffer, "JPEG", quality=_QUALITY, subsampling=0)
+    image.save(buffer, "JPEG", quality=_QUALITY, subsampling=0)
     return buffer.getvalue()

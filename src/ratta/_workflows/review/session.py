@@ -1,6 +1,7 @@
 """A project under review. One thread keeps the model up to date, so that no request has to wait for it."""
 
 import time
+from collections.abc import Collection
 from threading import Condition, Event, Thread
 
 from ratta._base.errors import UsageError, first_line
@@ -24,12 +25,14 @@ class Review:
         self.ledger = project.ledger
         self.indexing = Indexing(project.index, sources)
         self.snapshot: Snapshot | None = None
-        """The latest that is ready. It may be behind the ledger, so its own `state` names its outputs."""
+        """The latest snapshot. It may be behind the ledger, so its own `state` names its outputs."""
         self.version = 0
         """Rises with each new snapshot."""
         self.error: str | None = None
         self.is_whole = False
         """Whether indexing had ended before the snapshot was made."""
+        self._refreshes_begun = 0
+        self._refreshes_ended = 0
         self._ready = Condition()
         self._wanted = Event()
         self._stopped = False
@@ -37,15 +40,20 @@ class Review:
         self._thread.start()
 
     def changed(self) -> None:
-        """Call it after a change to the ledger."""
+        """Wake the model's thread, after a change to the ledger."""
         self._wanted.set()
 
-    def settled(self) -> Snapshot:
-        """One that knows every change so far, or the latest if that takes too long."""
-        revision = self.ledger.state().revision
+    def settled(self, afresh: bool = False) -> Snapshot:
+        """Return a snapshot that knows every change so far, or the latest if that takes too long.
+
+        Only with `afresh` is it sure to know a new goal, which is no part of the ledger's state.
+        """
+        state = self.ledger.state()
+        begun = self._refreshes_begun
 
         def is_current() -> bool:
-            return self.error is not None or bool(self.snapshot and self.snapshot.state.revision >= revision)
+            knows_state = self.snapshot is not None and self.snapshot.state is state
+            return self._refreshes_ended > begun or (knows_state and not afresh)
 
         self.changed()
         with self._ready:
@@ -55,14 +63,18 @@ class Review:
         return self.snapshot
 
     def latest(self) -> Snapshot:
-        """It waits only if there has not been one yet."""
+        """Return the latest snapshot, waiting only for the first."""
         return self.snapshot or self.settled()
 
-    def sample(self, image_id: str) -> Sample | None:
+    def samples(self, image_ids: Collection[str]) -> list[Sample]:
+        """Return the samples of some images, all of which the index must hold."""
         images = self.snapshot.images if self.snapshot else self.project.images()
-        if image_id not in images.rows:
+        if len(images.rows_of(image_ids)) < len(image_ids):
             images = self.project.images()
-        return images.samples([images.rows[image_id]])[0] if image_id in images.rows else None
+        rows = images.rows_of(image_ids)
+        if len(rows) < len(image_ids):
+            raise UsageError("the index does not hold one of these images, so nothing was stored")
+        return images.samples(rows.tolist())
 
     def close(self) -> None:
         self._stopped = True
@@ -73,12 +85,17 @@ class Review:
     def _keep_up(self) -> None:
         while not self._stopped:
             self._wanted.clear()
+            self._refreshes_begun += 1
             self._refresh()
+            with self._ready:
+                self._refreshes_ended += 1
+                self._ready.notify_all()
             self._wanted.wait(_LOOK_SECONDS)
 
     def _refresh(self) -> None:
         is_whole = not self.indexing.progress.running
-        if is_whole and not self.is_whole:
+        has_just_ended = is_whole and not self.is_whole
+        if has_just_ended:
             self.project.refresh_seconds = 0
         started = time.monotonic()
         try:
@@ -86,15 +103,14 @@ class Review:
         except Exception as error:  # Labelling can go on, and the next look may succeed.
             if first_line(error) != self.error:
                 log.warning("The model cannot be brought up to date: %s", first_line(error))
-            with self._ready:
-                self.error = first_line(error)
-                self._ready.notify_all()
+            self.error = first_line(error)
             return
         if self.snapshot is None or snapshot.images is not self.snapshot.images:
-            self.project.refresh_seconds = _REST_PER_SURVEY * (time.monotonic() - started)
-        with self._ready:
-            self.version += snapshot is not self.snapshot
-            self.snapshot = snapshot
-            self.error = None
-            self.is_whole = is_whole
-            self._ready.notify_all()
+            # With no image to show yet, or none still to come, a rest would only keep the user waiting.
+            rest = _REST_PER_SURVEY if len(snapshot.images) and not has_just_ended else 0
+            self.project.refresh_seconds = rest * (time.monotonic() - started)
+        is_new = snapshot is not self.snapshot or is_whole != self.is_whole
+        self.snapshot = snapshot
+        self.error = None
+        self.is_whole = is_whole
+        self.version += is_new  # Last, so that whoever sees this version finds what it stands for.

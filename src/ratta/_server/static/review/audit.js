@@ -1,94 +1,93 @@
 // Audit: random images with the model's answer hidden, and then what they say of the whole archive.
-import { get, post } from "../shared/api.js";
+import { get } from "../shared/api.js";
 import { address, Banner, counted, go, html, number, Picture, useEffect, useLoaded, useState } from "../shared/ui.js";
-import { Deck, newDeck } from "./deck.js";
-import { mark, unsent } from "./outbox.js";
-import { fileName, link, NONE_OF_THESE, thumbnailOf } from "./project.js";
+import { change, done, mark, unsent } from "./outbox.js";
+import { atLevel, fileName, labelWith, link, NONE_OF_THESE, project, thumbnailOf, tree, withNone } from "./project.js";
+import { Queue } from "./queue.js";
+import { Undo } from "./undo.js";
 
-const USUAL_DRAW = 30;
+const FIRST_DRAW = 30;
 const MOST_DRAWN = 1000;
 const SUSPECTS_SHOWN = 12;
 
-const deck = newDeck();
+const showResults = () => go("audit", {}, { replace: true });
 
 export function Audit({ state, query }) {
-  const { cards } = deck.use();
-  const waiting = unsent.use().length;
-  const [error, setError] = useState(null);
-  const count = Number(query.draw);
-  const isDrawing = count > 0;
-
-  // The address holds the draw, so a reload takes it up where it was: the server gives the same images.
-  useEffect(() => {
-    if (!isDrawing || waiting || cards.length) return;
-    post("api/audit", { count: Math.min(count, MOST_DRAWN), skipped: Boolean(query.skipped) }).then(
-      (drawn) => (drawn.length ? deck.set({ cards: drawn, answered: [] }) : go("audit", {}, { replace: true })),
-      (refusal) => {
-        setError(refusal);
-        go("audit", {}, { replace: true });
-      },
-    );
-  }, [isDrawing, isDrawing && waiting > 0 && !deck.get().answered.length]);
-  useEffect(() => {
-    if (cards.length || deck.get().answered.length) {
-      go("audit", cards.length ? { ...query, draw: cards.length } : {}, { replace: true });
-    }
-  }, [cards.length]);
-
-  const start = (wanted) => {
-    setError(null);
-    deck.set({ cards: [], answered: [] });
-    go("audit", wanted);
-  };
-  const heading = `Drawn at random, with the model's answer hidden. ${counted(cards.length, "image")} to go.`;
-  if (isDrawing) {
-    return html`<${Deck} deck=${deck} classes=${state.classes} heading=${heading}><p class="panel">Drawing…</p><//>
-      <p class="goal"><a href=${address("audit")}>Stop here, and see the results</a></p>`;
-  }
-  const results = html`${error && html`<${Banner}>No audit was drawn: ${error.message}.<//>`}
-    <${Results} state=${state} start=${start} />`;
-  return cards.length ? results : html`<${Deck} deck=${deck} classes=${state.classes}>${results}<//>`;
+  const answered = unsent.use().filter((entry) => entry.purpose === "audit").length;
+  if (!query.answer) return html`<${Results} state=${state} />`;
+  const kind = query.answer === "skipped" ? "skipped" : "audit";
+  return html`
+    <div class="row goal">
+      ${kind === "audit" && html`<span class="faint" id="left">${counted(Math.max(0, state.waiting - answered), "image")} to go.</span>`}
+      <a href=${address("audit")}>Stop here, and see the results</a>
+    </div>
+    <${Queue} key=${kind} state=${state} asked=${{ kind }}><${Over} /><//>`;
 }
 
-function Results({ state, start }) {
-  const { value: status, error } = useLoaded(() => get("api/status"), [state.version, link.use()]);
+function Over() {
+  useEffect(showResults, []);
+  return null;
+}
+
+function Results({ state }) {
+  const { value: status, error } = useLoaded(() => get("api/status"), [state.started, state.version, state.draws, link.use()]);
+  const [refusal, setRefusal] = useState(null);
   if (!status) return html`<p class="panel">${error ? `No figures yet: ${error.message}.` : "Working it out…"}</p>`;
+
   const left = status.images - status.labelled;
+  const advised = Math.min((status.audited && status.audits_needed) || FIRST_DRAW, left, MOST_DRAWN);
+  const answer = () => go("audit", { answer: "drawn" });
+  const draw = (asked) => change("api/audit", asked).then(answer, setRefusal);
   const submit = (event) => {
     event.preventDefault();
-    start({ draw: event.target.elements.count.value });
+    draw({ count: Number(event.target.elements.count.value) });
   };
   return html`
+    ${refusal && html`<${Banner}>The audit is as it was: ${refusal.message}.<//>`}
     <section class="panel">
       <${Accuracy} status=${status} />
       <p class="advice" id="advice">${status.advice}</p>
       ${status.warnings.map((warning) => html`<p class="note">${warning}</p>`)}
       <form class="row" onSubmit=${submit}>
-        ${left > 0 && html`<button class="primary" disabled=${state.indexing.running}>Audit</button>
-          <label><input name="count" type="number" min="1" max=${MOST_DRAWN} required
-            defaultValue=${Math.min(USUAL_DRAW, left)} /> ${status.audited ? "more " : ""}random images</label>`}
-        ${status.skipped > 0 && html`<button type="button" onClick=${() => start({ draw: status.skipped, skipped: 1 })}>
+        ${state.waiting > 0 && html`
+          <button type="button" class="primary" onClick=${answer}>Answer the ${number(state.waiting)} drawn</button>
+          <button type="button" onClick=${() => change("api/audit/release").catch(setRefusal)}
+            title="They can then be taught and browsed like any other image">Release them</button>`}
+        ${left > 0 && !state.waiting && html`<button class="primary" disabled=${state.indexing.running}>Audit</button>
+          <label><input name="count" type="number" min="1" max=${MOST_DRAWN} required key=${advised}
+            defaultValue=${advised} /> ${status.audited ? "more " : ""}random images</label>`}
+        ${status.skipped > 0 && html`<button type="button" onClick=${() => go("audit", { answer: "skipped" })}>
           Answer the ${number(status.skipped)} passed over
         </button>`}
         ${state.indexing.running && html`<span class="faint">An audit waits until every image is indexed.</span>`}
       </form>
+      <div class="row actions"><${Undo} /></div>
     </section>
-    <div class="pair">
-      <${Counts} status=${status} classes=${state.classes} />
-      <div><${Confusions} status=${status} /><${Suspects} status=${status} classes=${state.classes} /></div>
-    </div>`;
+    <${Counts} status=${status} classes=${atLevel(status.level)} />
+    <div class="pair"><${Suspects} status=${status} /><${Confusions} status=${status} /></div>`;
 }
 
-function Accuracy({ status: { accuracy, audited } }) {
+/** Rounded outwards, so that an interval is never shown narrower than it is. */
+const between = ({ low, high }, unit = "") => `${number(Math.floor(low))}${unit} and ${number(Math.ceil(high))}${unit}`;
+
+function Accuracy({ status: { accuracy, overall, majority, audited } }) {
   if (!accuracy) {
     return html`<h2>Its accuracy is not yet known</h2>
-      <p class="faint">The images that you taught were chosen, so they cannot tell. Random ones can.</p>`;
+      <p class="faint">The images that you taught were chosen, so they cannot tell. Random ones can.</p>
+      <${Majority} majority=${majority} />`;
   }
-  // Rounded outwards, so that the interval is never shown narrower than it is.
-  return html`<h2 id="accuracy">Between ${Math.floor(accuracy.low)}% and ${Math.ceil(accuracy.high)}% right</h2>
-    <p>That is the 95% interval for its answers on the images that nobody taught.${" "}
-      It rests on ${counted(audited, "random image")}, of which it got ${number(accuracy.estimate)}% right.</p>
-    <${Range} interval=${accuracy} whole=${100} />`;
+  return html`<h2 id="overall">Between ${between(overall, "%")} of all the labels are right</h2>
+    <${Range} interval=${overall} whole=${100} />
+    <p id="accuracy">That rests on ${counted(audited, "random image")}, and counts your own labels as right.${" "}
+      The model alone is between ${between(accuracy, "%")} right on the images that nobody taught.</p>
+    <${Majority} majority=${majority} />`;
+}
+
+function Majority({ majority }) {
+  if (!majority) return null;
+  const { label, share, missed } = majority;
+  return html`<p id="majority">Always answering “${label}” would be about ${number(share)}% right, so look at the recall of the
+    other classes.${missed && ` Between ${between(missed)} of their images are missed.`}</p>`;
 }
 
 function Range({ interval: { estimate, low, high }, whole }) {
@@ -99,20 +98,29 @@ function Range({ interval: { estimate, low, high }, whole }) {
   </div>`;
 }
 
-function Counts({ status: { counts, accuracy }, classes }) {
+function Figure({ interval, kind, unit = "" }) {
+  if (!interval) return html`<td class="faint">not known</td>`;
+  const { estimate, low, high } = interval;
+  return html`<td class=${kind}>${number(estimate)}${unit} <span class="faint">${number(Math.floor(low))} to ${number(Math.ceil(high))}</span></td>`;
+}
+
+function Counts({ status: { counts, accuracy, classes: figures }, classes }) {
   // An object puts names that are numbers first, so the order comes from the classes.
-  const names = [...classes.map((each) => each.name), "none of these"].filter((name) => Object.hasOwn(counts, name));
-  const most = Math.max(...names.map((name) => counts[name][accuracy ? "high" : "estimate"]));
+  const listed = withNone(classes).filter(({ name }) => Object.hasOwn(counts, name));
   return html`<section class="panel">
-    <h2>Images of each class</h2>
-    <p class="faint">${accuracy ? "Corrected by the audit, with 95% intervals." : "The model's own count, unchecked."}</p>
+    <h2>Each class</h2>
+    <p class="faint">${accuracy
+      ? "Corrected by the audit, with 95% intervals. Precision is the share of a class's labels that are right, and recall the share of its images that were found."
+      : "The model's own count, unchecked."}</p>
     <table class="counts">
-      <thead><tr><th>Class</th><th>About</th>${accuracy && html`<th>Between</th><td />`}</tr></thead>
-      <tbody>${names.map((name) => html`<tr>
+      <thead><tr><th>Class</th><th>Images</th>${accuracy && html`<th class="share">Share</th><th>Precision</th><th>Recall</th>`}<td /></tr></thead>
+      <tbody>${listed.map(({ id, name }) => html`<tr key=${id}>
         <th scope="row">${name}</th>
-        <td>${number(counts[name].estimate)}</td>
-        ${accuracy && html`<td>${number(Math.floor(counts[name].low))} and ${number(Math.ceil(counts[name].high))}</td>
-          <td class="drawn"><${Range} interval=${counts[name]} whole=${most} /></td>`}
+        ${accuracy
+          ? html`<${Figure} interval=${counts[name]} /><${Figure} kind="share" interval=${figures[name]?.prevalence} unit="%" />
+            <${Figure} interval=${figures[name]?.precision} unit="%" /><${Figure} interval=${figures[name]?.recall} unit="%" />`
+          : html`<td>${number(counts[name].estimate)}</td>`}
+        <td>${id !== NONE_OF_THESE && html`<a href=${address("teach", { find: id })} aria-label=${`Find more of ${name}`}>Find</a>`}</td>
       </tr>`)}</tbody>
     </table>
   </section>`;
@@ -129,14 +137,16 @@ function Confusions({ status: { confusions, audited } }) {
   </section>`;
 }
 
-function Suspects({ status: { suspects }, classes }) {
-  const [settled, setSettled] = useState([]);
-  const idOf = (name) => classes.find((each) => each.name === name)?.id ?? NONE_OF_THESE;
-  const settle = (suspect, changes) => {
-    if (changes) mark("label", { [suspect.id]: idOf(suspect.label) }, idOf(suspect.suggested));
-    setSettled([...settled, suspect.id]);
-  };
-  const open = suspects.filter((each) => !settled.includes(each.id));
+function Suspects({ status: { suspects } }) {
+  const settled = done.use().map((each) => each.suspect);
+  const find = (name) => withNone(tree().nodes).find((each) => each.name === name)?.id;
+  const idOf = (name) => find(name) ?? labelWith(name.split(";").map(find));
+  // A label that is given a second time is confirmed, and no longer a suspect.
+  const settle = ({ id, label }, name) => () => mark(
+    { action: "label", images: { [id]: idOf(label) }, class_id: idOf(name) },
+    { summary: name === label ? `Left as “${name}”` : `Changed to “${name}”`, imageId: id, suspect: `${id} ${label}` },
+  );
+  const open = suspects.filter(({ id, label }) => !settled.includes(`${id} ${label}`));
   return html`<section class="panel">
     <h2>Labels to look at again</h2>
     <p class="faint">${open.length ? "Your other labels point elsewhere. You may well be right." : "None stands out."}</p>
@@ -146,9 +156,11 @@ function Suspects({ status: { suspects }, classes }) {
       </a>
       <div>
         <p>Labelled <b>${each.label}</b>, but it looks like <b>${each.suggested}</b>.</p>
-        <div class="row">
-          <button onClick=${() => settle(each, true)}>Change it</button>
-          <button onClick=${() => settle(each, false)}>Leave it</button>
+        <div class="row" data-answers>
+          ${project.get().several
+            ? html`<button onClick=${() => go("browse", { open: each.id })}>Open it</button>`
+            : html`<button onClick=${settle(each, each.suggested)}>Change it</button>`}
+          <button onClick=${settle(each, each.label)}>Leave it</button>
         </div>
       </div>
     </div>`)}

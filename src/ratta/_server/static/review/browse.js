@@ -1,19 +1,18 @@
 // Browse: the whole archive as a grid, to look through and to label many images at once.
-import { counted, go, html, Key, number, route, store, useEffect, useKeys } from "../shared/ui.js";
-import { useLayoutEffect, useMemo, useRef, useState } from "../shared/ui.js";
+import { counted, go, html, Key, number, route, useEffect, useKeys } from "../shared/ui.js";
+import { useLayoutEffect, useMemo, useRef, useState, useTop } from "../shared/ui.js";
 import { Counts, filterOf, Filters, Likeness } from "./filters.js";
-import { Grid } from "./grid.js";
+import { Grid, seen } from "./grid.js";
 import { useLabels, useListing } from "./listing.js";
 import { Opened } from "./opened.js";
-import { mark, undo, unsent } from "./outbox.js";
-import { ClassPicker } from "./parts.js";
+import { mark } from "./outbox.js";
+import { ClassPicker } from "./picker.js";
 import { link, nameOf } from "./project.js";
 import { useSelection } from "./selection.js";
+import { Undo } from "./undo.js";
 
 const SETTLE_MILLISECONDS = 200;
-
-/** What this view has marked, oldest first: { entry, count }. It outlives a change of view. */
-const done = store([]);
+const OPENED = "opened";
 
 export function Browse({ state, query }) {
   const filter = filterOf(query);
@@ -24,7 +23,7 @@ export function Browse({ state, query }) {
   const { place, sight, setSight } = usePlace(query, listing);
   const [cursor, setCursor] = useState(place);
   useLayoutEffect(() => setCursor({ position: place.position }), [place]);
-  const stamp = `${state.version} ${state.revision} ${saves} ${connection}`;
+  const stamp = `${state.started} ${state.version} ${state.draws} ${state.revision} ${saves} ${connection}`;
   useEffect(() => void (sight?.listing === listing && listing.want(sight.start, sight.stop, stamp)), [sight, stamp]);
   const [frame, top] = useTop();
   const counts = useRef();
@@ -42,18 +41,33 @@ export function Browse({ state, query }) {
     change({ like: id, text: "", name: "", order: "", class: "", low: "", high: "" });
     setTimeout(toGrid);
   };
-  const open = (id, options) => go("browse", { ...here, open: id }, options);
-  const close = () => {
-    open("");
-    setTimeout(toGrid);
+  const open = (id) => {
+    go("browse", here, { replace: true });
+    go("browse", { ...here, open: id }, { mark: OPENED });
   };
+  // Closing takes back the step that opening added, or Back would show the image again.
+  const close = () => (history.state === OPENED ? history.back() : go("browse", here, { replace: true }));
+  const wasOpen = useRef(false);
+  useEffect(() => {
+    if (wasOpen.current && !query.open) setCursor(({ position }) => ({ position, focus: true, reveal: true }));
+    wasOpen.current = Boolean(query.open);
+  }, [query.open]);
+  // A grid that was listed while the folder was being indexed lacks the rest of it.
+  const wasIndexing = useRef(false);
+  useEffect(() => {
+    if (wasIndexing.current && !state.indexing.running) renew(filter);
+    wasIndexing.current = state.indexing.running;
+  }, [state.indexing.running]);
   const toGrid = () => setCursor(({ position }) => ({ position, focus: true }));
   const label = (images, classId) => {
-    const seen = images.map((each) => [each.id, labelOf(each)]);
-    const changed = seen.filter(([, now]) => classId != null || now != null);
+    const changed = images.map((each) => [each.id, labelOf(each)]).filter(([, now]) => classId != null || now != null);
     if (!changed.length) return;
-    const entry = mark(classId == null ? "clear" : "label", Object.fromEntries(changed), classId);
-    done.set([...done.get(), { entry, count: changed.length }]);
+    const fields = { images: Object.fromEntries(changed), class_id: classId };
+    const count = counted(changed.length, "image");
+    if (classId == null) return mark({ action: "clear", ...fields }, { summary: `Cleared ${count}` });
+    const unchecked = changed.map(([id]) => id).filter((id) => !seen.has(id));
+    const caveat = unchecked.length ? `, ${number(unchecked.length)} of them unseen, and so unchecked` : "";
+    mark({ action: "label", ...fields, unchecked }, { summary: `Labelled ${count} “${nameOf(classId)}”${caveat}` });
   };
   const labelSelected = (classId) => {
     label(selection.images(), classId);
@@ -63,12 +77,6 @@ export function Browse({ state, query }) {
     selection.clear();
     toGrid();
   };
-  const last = done.use().at(-1);
-  const takeBack = () => {
-    const entry = done.get().at(-1)?.entry;
-    if (entry) undo(entry);
-    done.set(done.get().slice(0, -1));
-  };
   const atCursor = listing.tileAt(cursor.position);
   const isInSight = !sight || (cursor.position >= sight.top && cursor.position < sight.stop);
   const { size } = selection.chosen;
@@ -77,15 +85,14 @@ export function Browse({ state, query }) {
     g: () => setCursor({ position: isInSight ? cursor.position : sight.top, focus: true, reveal: true }),
     m: () => atCursor?.guess && like(atCursor.id),
     r: () => listing.facts?.stale && change({}),
-    u: takeBack,
     ...(size && { x: () => labelSelected(null), Escape: deselect }),
   });
 
   const { total, stale, withheld } = listing.facts ?? {};
   const isFiltered = Object.keys(filter).length > 0;
   const clearFilters = () => change(Object.fromEntries(Object.keys(filter).map((key) => [key, ""])));
-  return html`<div class="browse" ref=${frame} style=${{ "--top": `${top}px` }}>
-    <${Filters} state=${state} filter=${filter} change=${change} />
+  return html`<div class="browse" ref=${frame} style=${top}>
+    <${Filters} state=${state} filter=${filter} change=${change} onSearched=${() => setTimeout(toGrid)} />
     <div class="row summary">
       ${filter.like && html`<${Likeness} id=${filter.like} onDrop=${() => change({ like: "" })} />`}
       <span role="status">
@@ -98,7 +105,7 @@ export function Browse({ state, query }) {
         title="Labels, answers or images have changed. The grid keeps its order until you ask.">
         <${Key}>R<//> Refresh order
       </button>`}
-      ${last && html`<${Last} last=${last} onUndo=${takeBack} />`}
+      <${Undo} />
     </div>
     <div class="shelf">
       <${Message} listing=${listing} selection=${selection} connection=${connection} />
@@ -110,13 +117,13 @@ export function Browse({ state, query }) {
     ${size > 0 && !selection.isBusy
       ? html`<${Selected} classes=${state.classes} selection=${selection} onLabel=${labelSelected} onDrop=${deselect} />`
       : html`<aside class="side" aria-label="Images by class">
-        <${Counts} classes=${state.classes} counts=${counts.current} chosen=${filter.class}
+        <${Counts} counts=${counts.current} chosen=${filter.class}
           onChoose=${(value) => change({ class: value })} />
       </aside>`}
     ${query.open && html`<${Opened} id=${query.open} state=${state} listing=${listing} stamp=${stamp}
-      labelOf=${labelOf} onLabel=${label} onUndo=${last && takeBack} onLike=${like}
+      labelOf=${labelOf} onLabel=${label} onLike=${like}
       onPlaced=${(position) => setCursor({ position, reveal: true })}
-      onShow=${(id) => open(id, { replace: true })} onClose=${close} />`}
+      onShow=${(id) => go("browse", { ...here, open: id }, { replace: true })} onClose=${close} />`}
   </div>`;
 }
 
@@ -138,19 +145,6 @@ function usePlace(query, listing) {
   return { place: known.place, sight, setSight: (start, stop, top) => setSight({ listing, start, stop, top }) };
 }
 
-/** How far down the page an element starts, so that it can fill the rest of the window. */
-function useTop() {
-  const element = useRef();
-  const [top, setTop] = useState(0);
-  useLayoutEffect(() => {
-    const measure = () => setTop(Math.ceil(element.current.getBoundingClientRect().top + scrollY));
-    const observer = new ResizeObserver(measure);
-    observer.observe(document.body);
-    return () => observer.disconnect();
-  }, []);
-  return [element, top];
-}
-
 /** The model's mean scores for some images, if all of them are in hand. */
 function meanLikely(images) {
   if (!images.every((image) => image.guess)) return [];
@@ -166,22 +160,14 @@ function Selected({ classes, selection, onLabel, onDrop }) {
   return html`<aside class="side selected" aria-label="Label the selection">
     <h3 role="status">Label ${counted(selection.chosen.size, "image")} as</h3>
     <${ClassPicker} classes=${classes} likely=${likely} onPick=${onLabel} />
+    ${[...selection.chosen.keys()].some((id) => !seen.has(id)) && html`<p class="faint">
+      A label for an image that has not been on the screen teaches the model, but counts as unchecked.
+    </p>`}
     <div class="row">
       <button onClick=${() => onLabel(null)}><${Key}>X<//> Clear labels</button>
       <button onClick=${onDrop}><${Key}>Esc<//> Deselect</button>
     </div>
   </aside>`;
-}
-
-function Last({ last: { entry, count }, onUndo }) {
-  const isRefused = !unsent.use().includes(entry) && entry.change === undefined;
-  const images = counted(count, "image");
-  const said = entry.action === "clear" ? `Cleared ${images}` : `Labelled ${images} “${nameOf(entry.class_id)}”`;
-  if (isRefused) return null;
-  return html`<span class="latest">
-    <span class="faint" role="status">${said}</span>
-    <button class="quiet" onClick=${onUndo}><${Key}>U<//> Undo</button>
-  </span>`;
 }
 
 function Message({ listing, selection, connection }) {

@@ -1,13 +1,8 @@
-// What Classes and Export share: a form that sends one change, and a notice that can take the change back.
-import { post } from "../shared/api.js";
-import { Banner, counted, Dialog, html, Key, useKeys, useState } from "../shared/ui.js";
+// A form in a dialog that sends one change.
+import { CONFLICT } from "../shared/api.js";
+import { Banner, counted, Dialog, html, useState } from "../shared/ui.js";
 import { unsent } from "./outbox.js";
-import { project, refresh } from "./project.js";
-
-const CONFLICT = 409;
-
-const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}${text.endsWith(".") ? "" : "."}`;
-export const send = (path, body) => post(path, { project: project.get().key, ...body });
+import { refresh } from "./project.js";
 
 /**
  * `save` sends the change. If it fails, the dialog stays as it was filled in. After a conflict, `onConflict`
@@ -41,29 +36,4 @@ export function ChangeDialog({ title, action, save, onClose, onConflict, isReady
       </div>
     </form>
   <//>`;
-}
-
-/** `last` is a store of { change, summary, addsClass }, or of null. */
-export function LastChange({ last, state }) {
-  const done = last.use();
-  // To take a new class back would also take the labels that anyone has given it since.
-  const canUndo = done?.change != null && !(done.addsClass && state.revision > done.change);
-  const undo = async () => {
-    if (!canUndo) return;
-    try {
-      await send("api/undo", { key: `undo-${done.change}`, change: done.change });
-      last.set({ summary: `undone: ${done.summary}` });
-    } catch (error) {
-      last.set({ ...done, error });
-    }
-    refresh();
-  };
-  useKeys({ u: undo });
-  return html`<div class="last-change" role="status">
-    ${done && html`<div class="row">
-      <span>${sentence(done.summary)}</span>
-      ${canUndo && html`<button onClick=${undo}><${Key}>U<//> Undo</button>`}
-      ${done.error && html`<span class="change">Not undone: ${done.error.message}.</span>`}
-    </div>`}
-  </div>`;
 }

@@ -2,11 +2,12 @@
 import { get } from "../shared/api.js";
 import { counted, html, number, useState } from "../shared/ui.js";
 import { ChangeDialog } from "./changes.js";
+import { lineageOf, project, tree } from "./project.js";
 
 const labelsOf = (each) => each.taught + each.audited;
 const typedOf = (each) => ({
   name: each?.name ?? "",
-  prompt: each && each.prompt !== each.name ? each.prompt : "",
+  prompt: each?.prompt ?? "",
   descriptions: each?.descriptions.join("\n") ?? "",
 });
 
@@ -48,7 +49,7 @@ export function Edit({ of, longest, save, onClose }) {
     action=${isOvertaken ? "Save over theirs" : "Save"} onConflict=${takeTheirs}>
     <${Field} title="Name" required ...${field("name")} hint=${of && "Its labels stay with it."} />
     <${Field} title="Prompt" placeholder=${typed.name} ...${field("prompt")}
-      hint="Plain words for the model to read, if the name is a code or jargon." />
+      hint="The words that the model reads, which matter if the name is a code or jargon. A new name leaves them as they are." />
     <${Field} title="Descriptions" as="textarea" rows="6" ...${field("descriptions")}
       hint=${`What it looks like, one a line. Each text may have ${number(longest)} characters.`} />
     ${isOvertaken && html`<dl class="theirs">
@@ -57,6 +58,24 @@ export function Edit({ of, longest, save, onClose }) {
       <dt>Their descriptions</dt>${seen.descriptions.map((text) => html`<dd>${text}</dd>`)}
       ${!seen.descriptions.length && html`<dd>None</dd>`}
     </dl>`}
+  <//>`;
+}
+
+export function Move({ of, save, onClose }) {
+  const [group, setGroup] = useState(lineageOf(tree().byId.get(of.id)).at(-1)?.name ?? "");
+  const submit = () => save("move", { id: of.id, group: group.trim() || null });
+  return html`<${ChangeDialog} title=${`Move “${of.name}”`} action="Move" save=${submit} onClose=${onClose}>
+    <${Field} title="Group" list="groups" value=${group} onChange=${setGroup}
+      hint="A new name makes a new group, and no name puts it at the top. Its labels go with it." />
+    <datalist id="groups">${project.get().groups.map((each) => html`<option key=${each.id} value=${each.name} />`)}</datalist>
+  <//>`;
+}
+
+export function Several({ save, onClose }) {
+  return html`<${ChangeDialog} title="Let an image have several classes?" action="Allow several" onClose=${onClose}
+    save=${() => save("several", {})}>
+    <p>You will then tick every class that an image shows, and confirm them with Enter. Each label so far stays, and
+      means that its image has that class and no other.</p>
   <//>`;
 }
 

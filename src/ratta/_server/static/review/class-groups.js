@@ -44,8 +44,8 @@ export function Split({ of, save, onClose }) {
 
   const leaving = groups.filter((group) => chosen.has(group));
   const shown = ticked(leaving, unticked);
-  const taught = leaving.flatMap((group) => group.taught).filter((id) => !unticked.has(id));
-  const going = { ...Object.fromEntries(taught.map((id) => [id, of.id])), ...shown };
+  const taught = leaving.flatMap((group) => Object.entries(group.taught)).filter(([id]) => !unticked.has(id));
+  const going = { ...Object.fromEntries(taught), ...shown };
   const staying = ticked(groups.filter((group) => !chosen.has(group)), unticked);
   const submit = () => save("split", { id: seen.id, stamp: seen.stamp, name, going, staying });
   const groupAgain = () => {
@@ -68,7 +68,7 @@ export function Split({ of, save, onClose }) {
       <legend><label>
         <input type="checkbox" checked=${chosen.has(group)} onChange=${(event) => chosen.put(group, event.target.checked)} />
         ${" "}Move group ${at + 1}${" "}
-        <span class="faint">about ${counted(group.images, "image")}, ${number(group.taught.length)} labelled</span>
+        <span class="faint">about ${counted(group.images, "image")}, ${number(sizeOf(group.taught))} labelled</span>
       </label></legend>
       <${Ticks} group=${group} unticked=${unticked} />
     </fieldset>`)}

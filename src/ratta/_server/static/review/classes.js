@@ -1,22 +1,20 @@
 // Classes: each with its counts and pictures, the ways to change it, and groups that may be new ones.
 import { get } from "../shared/api.js";
-import { address, Banner, counted, folded, html, number, Picture, store, useLoaded, useState } from "../shared/ui.js";
-import { LastChange, send } from "./changes.js";
-import { Delete, Edit, Merge } from "./class-forms.js";
+import { address, Banner, counted, html, number, Picture, useLoaded, useState } from "../shared/ui.js";
+import { Delete, Edit, Merge, Move, Several } from "./class-forms.js";
 import { Found, Split } from "./class-groups.js";
-import { link, thumbnailOf } from "./project.js";
+import { ClassTree } from "./class-tree.js";
+import { change } from "./outbox.js";
+import { lineageOf, link, thumbnailOf, tree } from "./project.js";
+import { matching } from "./search.js";
+import { Undo } from "./undo.js";
 
 const CLASSES_A_PAGE = 48;
 const SEARCH_FROM = 12;
 const PICTURES_SHOWN = 6;
-const DIALOGS = { Edit, Merge, Split, Delete };
-const ADDING = ["add", "split", "found"];
+const DIALOGS = { Edit, Move, Merge, Split, Delete };
 
-const last = store(null);
-
-async function save(action, body) {
-  last.set({ ...(await send(`api/classes/${action}`, body)), addsClass: ADDING.includes(action) });
-}
+const save = (action, body) => change(`api/classes/${action}`, body);
 
 export function Classes({ state }) {
   const connection = link.use();
@@ -26,8 +24,9 @@ export function Classes({ state }) {
   const [most, setMost] = useState(CLASSES_A_PAGE);
   if (!value) return html`<p class="panel">${error ? `No classes yet: ${error.message}.` : "Fetching the classes…"}</p>`;
 
-  const { classes, longest } = value;
-  const matches = classes.filter((each) => folded(each.name).includes(folded(search.trim())));
+  const { longest } = value;
+  const classes = value.classes.filter((each) => !tree().children.has(each.id));
+  const matches = search.trim() ? matching(classes, search) : classes;
   const open = (Form, props) => setOpened({ Form, props });
   return html`
     <div class="row class-tools">
@@ -35,9 +34,11 @@ export function Classes({ state }) {
       ${(classes.length > SEARCH_FROM || search) && html`<input type="search" aria-label="Find a class"
         placeholder="Find a class" value=${search} onInput=${(event) => setSearch(event.target.value)} />`}
       <span class="faint">${counted(classes.length, "class", "classes")}${state.learning && ". The model is catching up."}</span>
-      <${LastChange} last=${last} state=${state} />
+      ${!state.several && html`<button class="quiet" onClick=${() => open(Several, {})}>Several an image…</button>`}
+      <${Undo} />
     </div>
     ${error && !error.isUnreachable && html`<${Banner}>These may be out of date: ${error.message}.<//>`}
+    ${state.groups.length > 0 && html`<${ClassTree} cards=${value.classes} open=${open} />`}
     <div class="class-cards">
       ${matches.slice(0, most).map((each) => html`<${Card} key=${each.id} of=${each} open=${open}
         isAlone=${classes.length === 1} />`)}
@@ -55,15 +56,17 @@ export function Classes({ state }) {
 function Card({ of, open, isAlone }) {
   const labels = counted(of.taught + of.audited, "label");
   const answers = of.answers == null ? "no answers yet" : `${number(of.answers)} more by the model`;
+  const lineage = lineageOf(tree().byId.get(of.id)).map((each) => each.name).join(" › ");
   const browse = address("browse", { class: of.id });
   return html`<section class="panel class-card" aria-label=${of.name}>
     <h2><a href=${browse}>${of.name}</a></h2>
-    <p class="faint">${labels} · ${answers}${of.descriptions.length > 0 && ` · ${counted(of.descriptions.length, "description")}`}</p>
+    <p class="faint">${lineage && `In ${lineage} · `}${labels} · ${answers}${of.descriptions.length > 0 && ` · ${counted(of.descriptions.length, "description")}`}</p>
     ${of.prompt !== of.name && html`<p class="faint caption">The model reads “${of.prompt}”.</p>`}
     <a href=${browse} tabindex="-1" aria-hidden="true"><${Strip} ids=${of.pictures} /></a>
     <div class="row">
       ${Object.entries(DIALOGS).map(([title, Form]) => html`<button aria-label=${`${title} ${of.name}`}
         disabled=${isAlone && (Form === Merge || Form === Delete)} onClick=${() => open(Form, { of })}>${title}</button>`)}
+      <a href=${address("teach", { find: of.id })} aria-label=${`Find more of ${of.name}`}>Find more</a>
     </div>
   </section>`;
 }

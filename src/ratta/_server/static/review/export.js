@@ -1,14 +1,13 @@
-// Export: the answers in each format, and corrected files coming back as labels.
-import { get, request } from "../shared/api.js";
+// Export: the answers in each format.
+import { get } from "../shared/api.js";
 import { Banner, counted, html, store, useEffect, useLoaded, useRef, useState } from "../shared/ui.js";
-import { ChangeDialog, LastChange, send } from "./changes.js";
-import { unsent } from "./outbox.js";
-import { link, refresh } from "./project.js";
+import { ChangeDialog } from "./changes.js";
+import { Import } from "./import.js";
+import { send, unsent } from "./outbox.js";
+import { link } from "./project.js";
 
 const LOOK_MILLISECONDS = 400;
-const LABEL_FILES = ".csv,.tsv,.txt,.xlsx,.json,.jsonl,.ndjson";
 
-const lastImport = store(null);
 /** The number of the export that this tab asked for, until its file has been fetched. */
 const awaited = store(null);
 
@@ -92,46 +91,11 @@ function Job({ job }) {
   return html`
     <p><b>${job.title}</b>: done, from ${counted(job.images, "image")}. ${place}</p>
     ${!job.download && job.kind !== "xmp" && html`<p class="faint">
-      It lies in a hidden folder, so that its copies are not indexed. Move it out of the archive to use it.
+      It lies in a hidden folder, so that its copies are not indexed. Move it out of the archive to use it, or
+      the next export will bring it up to date.
     </p>`}
     ${job.failed > 0 && html`<p class="note">${counted(job.failed, "image")} could not be exported. The terminal names each.</p>`}
-    ${job.notes.length > 0 && html`<details><summary>Messages</summary><${Notes} notes=${job.notes} /></details>`}`;
-}
-
-const Notes = ({ notes }) => notes.map((note) => html`<p class="faint">${note}</p>`);
-
-function Import({ state, waiting }) {
-  const [{ isSending, notes = [], error }, setOutcome] = useState({});
-  const upload = async (event) => {
-    event.preventDefault();
-    if (isSending || waiting) return;
-    const form = event.target;
-    const [file] = form.elements.labels.files;
-    setOutcome({ isSending: true });
-    try {
-      const query = new URLSearchParams({ project: state.key, name: file.name });
-      const done = await (await request(`api/import?${query}`, { method: "POST", body: file })).json();
-      lastImport.set({ change: done.change, summary: `From ${file.name}: ${done.summary ?? "no label is new"}` });
-      setOutcome({ notes: done.notes });
-    } catch (refusal) {
-      setOutcome({ error: refusal });
-    }
-    // A browser will not send a file that has changed since it was chosen.
-    form.reset();
-    refresh();
-  };
-  return html`<section class="panel">
-    <h2>Import labels</h2>
-    <p class="faint">A corrected CSV or workbook, or Label Studio's export. All of its labels are stored, or none. They
-      replace those that the images have now.</p>
-    <form class="row" onSubmit=${upload}>
-      <input name="labels" type="file" aria-label="A file of labels" accept=${LABEL_FILES} required />
-      <button aria-disabled=${Boolean(isSending || waiting)}>${isSending ? "Importing…" : "Import"}</button>
-    </form>
-    ${error && html`<${Banner}>${error.isUnreachable ? "It may not be imported" : "Nothing was imported"}: ${error.message}<//>`}
-    <${LastChange} last=${lastImport} state=${state} />
-    <${Notes} notes=${notes} />
-  </section>`;
+    ${job.notes.length > 0 && html`<details><summary>Messages</summary>${job.notes.map((note) => html`<p class="faint">${note}</p>`)}</details>`}`;
 }
 
 function Command({ formats, job }) {

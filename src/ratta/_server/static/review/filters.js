@@ -1,18 +1,18 @@
 // The controls that choose and order the images of Browse. Each value lives in the address.
 import { get } from "../shared/api.js";
 import { html, Key, number, Picture, useKeys, useLayoutEffect, useLoaded, useRef, useState } from "../shared/ui.js";
-import { link, nameOf, NONE_OF_THESE, thumbnailOf } from "./project.js";
+import { lineageOf, link, thumbnailOf, tree, withNone } from "./project.js";
+import { Tree } from "./tree.js";
 
-const NAMES = ["class", "labelled", "folder", "low", "high", "order", "text", "name", "like"];
+const NAMES = ["class", "labelled", "misfits", "folder", "low", "high", "order", "text", "name", "like"];
 const LONGEST_SEARCH = 200;
-const CLASSES_LISTED = 200;
+const MOST_IN_ORDER = 100;
 const LABELLED = [["", "Labelled or not"], ["no", "Not labelled"], ["yes", "Labelled"]];
+const FITS = [["", "Any fit"], ["yes", "May fit no class"]];
 const ORDERS = [["", "By file name"], ["least", "Least sure first"], ["most", "Most sure first"]];
 const SEARCHES = [["text", "Meaning"], ["name", "File name"]];
 
 export const filterOf = (query) => Object.fromEntries(NAMES.filter((key) => query[key]).map((key) => [key, query[key]]));
-
-const withNone = (classes) => [...classes, { id: NONE_OF_THESE, name: nameOf(NONE_OF_THESE) }];
 
 /** `options` are pairs of a value and its text. A value that is not among them is shown as `otherwise`. */
 function Choice({ title, value = "", options, otherwise = value, onChoose, ...others }) {
@@ -30,7 +30,7 @@ function useDraft(value) {
   return [draft, setDraft];
 }
 
-function Search({ filter, change }) {
+function Search({ filter, change, onDone }) {
   const box = useRef();
   const [words, setWords] = useDraft(filter.text ?? filter.name ?? "");
   const [kind, setKind] = useState("text");
@@ -45,6 +45,8 @@ function Search({ filter, change }) {
   const submit = (event) => {
     event.preventDefault();
     search(kind, words);
+    box.current.blur();
+    onDone();
   };
   const type = ({ target: { value } }) => {
     setWords(value);
@@ -68,22 +70,23 @@ function Bound({ title, value = "", usual, onChoose }) {
     onChange=${({ target }) => target.reportValidity() && onChoose(target.value)} />`;
 }
 
-/** `change` is given the values to replace. */
-export function Filters({ state, filter, change }) {
+/** `change` is given the values to replace. `onSearched` takes the keyboard on from the search box. */
+export function Filters({ state, filter, change, onSearched }) {
   const [isUnfolded, setUnfolded] = useState(false);
   const folders = useLoaded(() => get("api/browse/folders"), [state.images, link.use()]).value ?? [];
-  const classes = [["", "Every class"], ...withNone(state.classes).map(({ id, name }) => [String(id), name])];
+  const classes = [["", "Every class"], ...withNone(tree().nodes).map(({ id, name }) => [String(id), name])];
   const places = folders.map(({ path, name, images }) => [path, `${name} (${number(images)})`]);
   const control = (key) => ({ value: filter[key], onChoose: (value) => change({ [key]: value }) });
   const count = Object.keys(filter).length;
   return html`<div class="filters ${isUnfolded ? "unfolded" : ""}">
-    <${Search} filter=${filter} change=${change} />
+    <${Search} filter=${filter} change=${change} onDone=${onSearched} />
     <button class="unfold" aria-expanded=${isUnfolded} onClick=${() => setUnfolded(!isUnfolded)}>
       Filters${count > 0 && ` (${count})`}
     </button>
     <div class="others">
       <${Choice} title="Class" options=${classes} otherwise="A class that is gone" ...${control("class")} />
       <${Choice} title="Labelled" options=${LABELLED} ...${control("labelled")} />
+      <${Choice} title="Fit" options=${FITS} ...${control("misfits")} />
       ${(places.length > 0 || filter.folder) &&
         html`<${Choice} title="Folder" options=${[["", "Every folder"], ...places]} ...${control("folder")} />`}
       ${filter.text || filter.like
@@ -104,20 +107,21 @@ export function Likeness({ id, onDrop }) {
 }
 
 /** How many of the images each class has. One click narrows the grid to it. */
-export function Counts({ classes, counts = {}, chosen, onChoose }) {
+export function Counts({ counts = {}, chosen, onChoose }) {
   const countOf = ({ id }) => counts[id] ?? 0;
-  const isLong = classes.length > CLASSES_LISTED;
-  const largest = () => [...classes].sort((a, b) => countOf(b) - countOf(a)).slice(0, CLASSES_LISTED);
-  const listed = withNone(isLong ? largest() : classes);
-  const most = Math.max(1, ...listed.map(countOf));
+  const { nodes, byId } = tree();
+  const most = Math.max(1, ...Object.values(counts));
+  const draw = (each) => html`<button class="choice" aria-pressed=${String(each.id) === chosen}
+    tabindex="-1" style=${{ "--share": `${(100 * countOf(each)) / most}%` }}
+    onClick=${() => onChoose(String(each.id) === chosen ? "" : String(each.id))}>
+    <span class="name">${each.name}</span><span class="faint">${number(countOf(each))}</span>
+  </button>`;
   return html`
-    <h3>${isLong ? "The largest classes" : "Classes"}</h3>
+    <h3>Classes</h3>
     <div class="tally">
-      ${listed.map((each) => html`<button key=${each.id} class="choice" aria-pressed=${String(each.id) === chosen}
-        tabindex="-1" style=${{ "--share": `${(100 * countOf(each)) / most}%` }}
-        onClick=${() => onChoose(String(each.id) === chosen ? "" : String(each.id))}>
-        <span class="name">${each.name}</span><span class="faint">${number(countOf(each))}</span>
-      </button>`)}
+      <${Tree} draw=${draw} order=${nodes.length > MOST_IN_ORDER ? (a, b) => countOf(b) - countOf(a) : null}
+        opened=${lineageOf(byId.get(Number(chosen))).map((each) => each.id)} />
+      ${withNone([]).map(draw)}
     </div>
     <p class="faint hints">Click pictures to select them, with Shift for a range. Click an answer for its evidence.</p>
     <p class="faint hints">

@@ -1,19 +1,25 @@
 // A grid that draws only the rows in sight, with one tile, the cursor, that takes the keyboard's focus.
-import { html, percent, Picture, useLayoutEffect, useRef, useState } from "../shared/ui.js";
+import { html, isShortcut, percent, useLayoutEffect, useRef, useState } from "../shared/ui.js";
 import { fileName, nameOf, NONE_OF_THESE, thumbnailOf } from "./project.js";
+import { Watched } from "./viewer.js";
 
 const TILE_PIXELS = 150;
 const LEAST_COLUMNS = 3;
 const CAPTION_PIXELS = 30;
 const SPARE_ROWS = 2;
 
+/** The ids of the images that Browse has had on the screen. A label for any other is stored as unchecked. */
+export const seen = new Set();
+
 /** What a tile says: { kind, text, figure }. `label` is the one that it has now. */
-export function verdict({ id, drawn, guess }, label) {
+export function verdict({ id, drawn, unchecked, guess }, label) {
   if (!id) return { kind: "held", text: "Withheld or gone" };
+  if (label != null && drawn) return { kind: "held", text: nameOf(label), figure: "audited" };
+  if (label != null && unchecked) return { kind: "unchecked", text: nameOf(label), figure: "unchecked" };
   if (label != null) return { kind: "given", text: nameOf(label), figure: "✓" };
   if (drawn || !guess) return { kind: "held", text: "Hidden for the audit" };
   if (guess.class_id === NONE_OF_THESE) return { kind: "misfit", text: "Fits no class", figure: percent(guess.score) };
-  if (guess.fits_none) return { kind: "misfit", text: "Fits no class?" };
+  if (guess.fits_none) return { kind: "misfit", text: nameOf(guess.class_id), figure: "or none?" };
   return { kind: "guessed", text: nameOf(guess.class_id), figure: percent(guess.score), share: guess.score };
 }
 
@@ -85,7 +91,7 @@ export function Grid({ listing, place, cursor, setCursor, labelOf, selected, onS
       setCursor({ position, reveal: true });
     } else if (event.key === " ") onPick(current, event.shiftKey);
     else if (event.key === "Enter") onOpen(current);
-    else if (event.key === "a" && (event.ctrlKey || event.metaKey)) onAll();
+    else if (isShortcut(event, "a")) onAll();
     else return;
     event.preventDefault();
   };
@@ -110,7 +116,7 @@ export function Grid({ listing, place, cursor, setCursor, labelOf, selected, onS
       aria-label=${said ? `${fileName(tile.source)}: ${inWords(said)}` : "Loading"} title=${tile?.source}
       onClick=${click(position)} onDblClick=${() => onOpen(position)}>
       ${tile?.id
-        ? html`<${Picture} key=${tile.id} src=${thumbnailOf(tile.id)} draggable=${false} decoding="async" />`
+        ? html`<${Watched} key=${tile.id} src=${thumbnailOf(tile.id)} decoding="async" onSeen=${() => seen.add(tile.id)} />`
         : html`<span class="thumb" />`}
       <span class="answer" style=${{ "--share": percent(said?.share ?? 0) }}
         title=${said && `${inWords(said)}. Click for the evidence.`}>

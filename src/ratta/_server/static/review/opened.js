@@ -1,11 +1,14 @@
 // One image of Browse, at full size, with its evidence.
 import { get } from "../shared/api.js";
 import { address, Dialog, Drawn, html, Key, number, percent } from "../shared/ui.js";
-import { useEffect, useKeys, useLayoutEffect, useLoaded, useMemo, useRef } from "../shared/ui.js";
-import { inWords, verdict } from "./grid.js";
+import { useEffect, useKeys, useLayoutEffect, useLoaded, useMemo, useRef, useState } from "../shared/ui.js";
+import { inWords, seen, verdict } from "./grid.js";
 import { tick } from "./listing.js";
-import { ClassPicker, Zoomable } from "./parts.js";
-import { fileName, imageOf, link, nameOf } from "./project.js";
+import { takeBack } from "./outbox.js";
+import { ClassPicker } from "./picker.js";
+import { fileName, imageOf, isSame, link, nameOf } from "./project.js";
+import { Undo } from "./undo.js";
+import { Zoomable } from "./viewer.js";
 
 async function load(id, listing) {
   const askedAt = tick();
@@ -20,8 +23,9 @@ function neighbour(listing, position, step) {
   return tile && !tile.id ? neighbour(listing, position + step, step) : tile;
 }
 
-export function Opened({ id, state, listing, stamp, labelOf, onLabel, onUndo, onPlaced, onShow, onLike, onClose }) {
+export function Opened({ id, state, listing, stamp, labelOf, onLabel, onPlaced, onShow, onLike, onClose }) {
   const body = useRef();
+  const [seenId, setSeenId] = useState(null);
   const isAway = link.use() !== "open";
   const { value, error } = useLoaded(() => load(id, listing), [id, stamp, listing.key]);
   const reply = value?.id === id ? value : {};
@@ -41,41 +45,42 @@ export function Opened({ id, state, listing, stamp, labelOf, onLabel, onUndo, on
 
   const show = (other) => () => other && onShow(other.id);
   const unlessZoomed = (action) => () => body.current.querySelector(".zoomed") || action();
-  const clear = () => label != null && onLabel([tile], null);
+  const clear = () => isFree && label != null && onLabel([tile], null);
   const like = () => isFree && onLike(id);
   const arrows = { ArrowLeft: unlessZoomed(show(previous)), ArrowRight: unlessZoomed(show(next)) };
-  useKeys({ ...arrows, p: show(previous), n: show(next), x: clear, m: like, u: () => onUndo?.() }, { inDialog: true });
+  useKeys({ ...arrows, p: show(previous), n: show(next), x: clear, m: like, u: takeBack }, { inDialog: true });
 
   const name = tile ? fileName(tile.source) : "Image";
-  const isCurrent = reply.tile?.label === label;
+  const isCurrent = isSame(reply.tile?.label, label);
   return html`<${Dialog} wide title=${name} onClose=${onClose}>
     <div class="opened" ref=${body}>
       <div class="deck">
         <figure>
-          <${Zoomable} inDialog id=${id} alt=${name} />
+          <${Zoomable} inDialog key=${id} id=${id} alt=${name} onSeen=${() => (seen.add(id), setSeenId(id))} />
           <figcaption>${tile?.source}</figcaption>
         </figure>
         <section aria-label="Its label">
           <div class="row steps">
-            <button aria-disabled=${!previous} onClick=${show(previous)}><${Key}>←<//> Previous</button>
+            <button data-repeats aria-disabled=${!previous} onClick=${show(previous)}><${Key}>←<//> Previous</button>
             <span class="faint">${isPlaced && `${number(position + 1)} of ${number(listing.facts.total)}`}</span>
-            <button aria-disabled=${!next} onClick=${show(next)}>Next <${Key}>→<//></button>
+            <button data-repeats aria-disabled=${!next} onClick=${show(next)}>Next <${Key}>→<//></button>
           </div>
           ${said && html`<p class="verdict ${said.kind}" role="status">${inWords(said)}</p>`}
-          ${label != null && tile.guess && tile.guess.class_id !== label && html`<p class="faint">
+          ${label != null && tile.guess && !isSame(tile.guess.class_id, label) && html`<p class="faint">
             The model would say ${nameOf(tile.guess.class_id)}, ${percent(tile.guess.score)}.
           </p>`}
           ${said && !isFree && html`<p>
-            The audit drew this image at random. So that the audit stays fair, the model's answer is hidden until you
-            have labelled it <a href=${address("audit")}>under Audit</a>.
+            An audit drew this image at random. So that it stays fair, the model's answer is hidden, and the image
+            is labelled only <a href=${address("audit")}>in the audit</a>.
+            ${label != null && html` To give another answer, undo this one under <a href=${address("history")}>History</a>.`}
           </p>`}
           ${isFree && html`
-            <${ClassPicker} inDialog classes=${state.classes} likely=${likely}
+            <${ClassPicker} inDialog key=${`${id} ${label}`} label=${label} classes=${state.classes} likely=${likely} isReady=${seenId === id}
               onPick=${(classId) => onLabel([tile], classId)} />`}
           <div class="row">
             ${isFree && html`<button onClick=${like}><${Key}>M<//> More like this</button>`}
-            ${label != null && html`<button onClick=${clear}><${Key}>X<//> Clear label</button>`}
-            ${onUndo && html`<button onClick=${onUndo}><${Key}>U<//> Undo</button>`}
+            ${isFree && label != null && html`<button onClick=${clear}><${Key}>X<//> Clear label</button>`}
+            <${Undo} />
           </div>
         </section>
       </div>

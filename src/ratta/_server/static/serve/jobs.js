@@ -1,6 +1,6 @@
 // The pictures that the user gave, sent one at a time. They outlive a change of view.
 import { store } from "../shared/ui.js";
-import { ask } from "./server.js";
+import { ask, refresh } from "./server.js";
 
 /**
  * In the order given. `stage` is "waiting"; "classified" or "unreadable", with the server's `card`; or "failed",
@@ -10,12 +10,21 @@ export const jobs = store([]);
 
 export const inStage = (all, stage) => all.filter((job) => job.stage === stage);
 
+const namesUsed = new Map();
 let lastKey = 0;
 let isWorking = false;
 
+/** A browser does not say which folder a file came from, so a name that comes again is numbered. */
+function distinct(name) {
+  const uses = (namesUsed.get(name) ?? 0) + 1;
+  namesUsed.set(name, uses);
+  return uses > 1 ? name.replace(/(\.\w+)?$/, (suffix) => ` (${uses})${suffix}`) : name;
+}
+
 export function add(pictures) {
   const group = lastKey;
-  jobs.set([...jobs.get(), ...pictures.map((picture) => ({ ...picture, key: ++lastKey, group, stage: "waiting" }))]);
+  const jobOf = (picture) => ({ ...picture, name: distinct(picture.name), key: ++lastKey, group, stage: "waiting" });
+  jobs.set([...jobs.get(), ...pictures.map(jobOf)]);
   work();
 }
 
@@ -38,6 +47,7 @@ async function work() {
       (card) => ({ stage: card.is_read ? "classified" : "unreadable", card }),
       (error) => ({ stage: "failed", error }),
     );
+    if (outcome.error?.isUnreachable) refresh(); // It is tried again when the server is back.
     jobs.set(jobs.get().map((job) => (job.key === next.key ? { ...job, ...outcome } : job)));
   }
   isWorking = false;

@@ -1,9 +1,10 @@
 // The frame of the page: what is being served, the token, and the tabs.
-import { Banner, html, render, route, Tabs, TokenForm } from "../shared/ui.js";
+import { NEEDS_TOKEN } from "../shared/api.js";
+import { Banner, html, render, route, Tabs, TokenForm, useEffect } from "../shared/ui.js";
 import { Classes } from "./classes.js";
 import { Classify, listenForPictures, Outcome } from "./classify.js";
 import { inStage, jobs, retry } from "./jobs.js";
-import { link, NEEDS_TOKEN, refresh, served, signIn, token } from "./server.js";
+import { link, refresh, served, signIn, token } from "./server.js";
 
 const VIEWS = { classify: Classify, classes: Classes };
 const TITLES = { classify: "Classify", classes: "What to collect" };
@@ -33,12 +34,14 @@ function Header() {
 function Access() {
   const connection = link.use();
   const accepted = token.use();
-  const isSaidBelow = inStage(jobs.use(), "failed").some((job) => job.error.isUnreachable);
+  const all = jobs.use();
+  const isSaidBelow = !inStage(all, "waiting").length && inStage(all, "failed").some((job) => job.error.isUnreachable);
+  useEffect(() => void (connection === "open" && retry((error) => error.isUnreachable)), [connection]);
   const check = (given) => signIn(given).then(() => retry((error) => error.status === NEEDS_TOKEN));
   return html`
     ${(connection === "locked" || accepted) && html`<${TokenForm} check=${check} />`}
     ${connection === "locked" && accepted && html`<${Banner}>The server no longer takes that token.<//>`}
-    ${connection === "lost" && !isSaidBelow && html`<${Banner}>The server cannot be reached.<//>`}`;
+    ${connection === "lost" && !isSaidBelow && html`<${Banner}>The server cannot be reached, or does not answer.<//>`}`;
 }
 
 render(html`<${App} />`, document.getElementById("app"));

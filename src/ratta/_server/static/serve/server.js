@@ -1,8 +1,7 @@
 // What the page knows of the server, kept fresh by asking every so often. The token is kept only in memory.
-import { Refusal, request } from "../shared/api.js";
+import { NEEDS_TOKEN, promptly, Refusal, request } from "../shared/api.js";
 import { store } from "../shared/ui.js";
 
-export const NEEDS_TOKEN = 401;
 const BUSY = 503;
 const ATTEMPTS = 5;
 const WAIT_MILLISECONDS = 1000;
@@ -37,7 +36,7 @@ export async function refresh() {
   const turn = ++latest;
   clearTimeout(timer);
   try {
-    const state = await ask("page/state");
+    const state = await ask("page/state", promptly());
     if (turn !== latest) return;
     if (state.version !== served.get()?.version) served.set(state);
     link.set("open");

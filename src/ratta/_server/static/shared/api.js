@@ -2,6 +2,13 @@
 
 const UNREACHABLE = 0;
 const PROXY_FAILURES = [502, 504];
+const PATIENCE_MILLISECONDS = 10_000;
+
+export const NEEDS_TOKEN = 401;
+export const CONFLICT = 409;
+
+/** Options for a request that a working server answers at once. A frozen one accepts it, and never replies. */
+export const promptly = () => ({ signal: AbortSignal.timeout(PATIENCE_MILLISECONDS) });
 
 export class Refusal extends Error {
   constructor(message, status, details = {}) {
@@ -35,8 +42,9 @@ async function asJson(path, options) {
 }
 
 /** `query` is an object, or a list of pairs. */
-export const get = (path, query) => asJson(query ? `${path}?${new URLSearchParams(query)}` : path);
+export const get = (path, query, options) => asJson(query ? `${path}?${new URLSearchParams(query)}` : path, options);
 
-export function post(path, body) {
-  return asJson(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+export function post(path, body, options) {
+  const headers = { "Content-Type": "application/json" };
+  return asJson(path, { method: "POST", headers, body: JSON.stringify(body), ...options });
 }

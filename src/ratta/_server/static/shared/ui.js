@@ -4,14 +4,13 @@ import { useEffect, useLayoutEffect, useRef, useState } from "../vendor/hooks.js
 import { h } from "../vendor/preact.js";
 
 export * from "../vendor/hooks.js";
+export * from "./input.js";
 export { render } from "../vendor/preact.js";
 export const html = htm.bind(h);
 
 export const number = (value) => Math.round(value).toLocaleString("en");
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const counted = (count, noun, plural = `${noun}s`) => `${number(count)} ${count === 1 ? noun : plural}`;
-/** For searching: blind to case and accents, however they are stored. */
-export const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
 
 /** A value that outlives any one view. `use` redraws a component when it changes. */
 export function store(value) {
@@ -44,36 +43,18 @@ function readRoute() {
 export const route = store(readRoute());
 addEventListener("hashchange", () => route.set(readRoute()));
 
+/** Rises whenever the server is back, so that pictures which failed are fetched again. */
+export const reconnections = store(0);
+
 export function address(view, query = {}) {
   const kept = Object.entries(query).filter(([, value]) => value !== "" && value != null);
   return kept.length ? `#${view}?${new URLSearchParams(kept)}` : `#${view}`;
 }
 
-/** With `replace`, it adds no step to the browser's history. */
-export function go(view, query, { replace = false } = {}) {
-  history[replace ? "replaceState" : "pushState"](null, "", address(view, query));
+/** With `replace`, it adds no step to the browser's history. `mark` becomes `history.state`. */
+export function go(view, query, { replace = false, mark = replace ? history.state : null } = {}) {
+  history[replace ? "replaceState" : "pushState"](mark, "", address(view, query));
   route.set(readRoute());
-}
-
-/** `actions` are by `event.key`. They rest while the user types, and under a dialog unless `inDialog`. */
-export function useKeys(actions, { inDialog = false } = {}) {
-  const latest = useRef();
-  latest.current = actions;
-  useLayoutEffect(() => {
-    const press = (event) => {
-      const isTyping = event.target.closest?.("textarea, select, input:not([type=checkbox], [type=radio])");
-      const isCovered = !inDialog && document.querySelector("dialog[open]");
-      const isUndo = (event.ctrlKey || event.metaKey) && event.key === "z";
-      const isShortcut = event.ctrlKey || event.metaKey || event.altKey;
-      const action = isUndo ? latest.current.u : !isShortcut && latest.current[event.key];
-      if (!action || isTyping || isCovered) return;
-      event.preventDefault();
-      // A key that is held down must not label a run of images that nobody has seen.
-      if (!event.repeat || event.key.startsWith("Arrow")) action(event);
-    };
-    addEventListener("keydown", press);
-    return () => removeEventListener("keydown", press);
-  }, []);
 }
 
 /** Runs `load` whenever `keys` change. The old value stays until the new one comes. */
@@ -90,12 +71,25 @@ export function useLoaded(load, keys) {
   return result;
 }
 
-/** `views` are titles by name. */
-export function Tabs({ views, current }) {
+/** Gives a ref for an element, and a style that holds its distance from the top of the page as `--top`. */
+export function useTop() {
+  const element = useRef();
+  const [top, setTop] = useState(0);
+  const measure = () => element.current && setTop(Math.ceil(element.current.getBoundingClientRect().top + scrollY));
+  useLayoutEffect(() => {
+    measure();
+    const observer = new ResizeObserver(measure);
+    observer.observe(document.body);
+    return () => observer.disconnect();
+  }, []);
+  return [element, { "--top": `${top}px` }];
+}
+
+/** `views` are titles by name. `queries` has, by name, the query with which a view is opened. */
+export function Tabs({ views, current, queries = {} }) {
   return html`<nav class="tabs" aria-label="Views">
-    ${Object.entries(views).map(
-      ([name, title]) => html`<a href=${address(name)} aria-current=${name === current ? "page" : null}>${title}</a>`,
-    )}
+    ${Object.entries(views).map(([name, title]) => html`<a href=${address(name, queries[name])}
+      aria-current=${name === current ? "page" : null}>${title}</a>`)}
   </nav>`;
 }
 
@@ -105,11 +99,16 @@ export function Banner({ children, kind = "alert" }) {
 
 export const Key = ({ children }) => html`<kbd aria-hidden="true">${children}</kbd>`;
 
-/** A picture that says so when it is missing. */
-export function Picture({ src, alt = "", ...others }) {
+/** A picture that says so when it is missing. `onMissing` is called then. */
+export function Picture({ src, alt = "", onMissing, ...others }) {
+  const attempt = `${src} ${reconnections.use()}`;
   const [failed, setFailed] = useState(null);
-  if (failed === src) return html`<span class="thumb absent" role="img" aria-label=${alt}>No picture</span>`;
-  return html`<img class="thumb" src=${src} alt=${alt} onError=${() => setFailed(src)} ...${others} />`;
+  if (failed === attempt) return html`<span class="thumb absent" role="img" aria-label=${alt}>No picture</span>`;
+  const fail = () => {
+    setFailed(attempt);
+    onMissing?.();
+  };
+  return html`<img class="thumb" src=${src} alt=${alt} onError=${fail} ...${others} />`;
 }
 
 /** Markup that the server drew from its templates, which escape every text. Nothing else may come here. */

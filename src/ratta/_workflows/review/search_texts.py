@@ -1,7 +1,9 @@
-"""The vectors of what the user searches for. One thread makes them, as the model may first have to load."""
+"""The embeddings of the texts searched for. One thread makes them, as the model may have to load."""
 
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from threading import Lock
+
+from cachetools import LRUCache
 
 from ratta._core.arrays import Array
 from ratta._index.index import Index
@@ -10,20 +12,19 @@ _PATIENCE_SECONDS = 0.5
 _TEXTS_KEPT = 64
 
 
-class Meanings:
+class SearchTexts:
     def __init__(self) -> None:
         self._worker = ThreadPoolExecutor(1)
         self._lock = Lock()
-        self._known: dict[tuple[str, str], Future[Array]] = {}
+        self._known: LRUCache[tuple[str, str], Future[Array]] = LRUCache(_TEXTS_KEPT)
 
-    def of(self, text: str, index: Index) -> Array | None:
-        """[dim], or None if it is not ready: ask again."""
+    def embedding(self, text: str, index: Index) -> Array | None:
+        """Return the text's embedding [dim], or None if it is not ready yet."""
         key = (index.identity.fingerprint, text)
         with self._lock:
-            future = self._known.pop(key, None) or self._worker.submit(_embed, text, index)
-            self._known[key] = future
-            if len(self._known) > _TEXTS_KEPT:
-                del self._known[next(iter(self._known))]
+            if key not in self._known:
+                self._known[key] = self._worker.submit(_embed, text, index)
+            future = self._known[key]
         if not wait([future], _PATIENCE_SECONDS).done:
             return None
         if future.exception():

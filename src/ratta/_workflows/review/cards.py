@@ -1,0 +1,89 @@
+"""Questions as the page shows them: with the likely classes, and the labelled images most like each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypedDict
+
+import numpy as np
+
+from ratta._core.arrays import Array, nearest
+from ratta._ledger.state import AUDIT, Label, State
+from ratta._model.evidence import IMAGES_SHOWN
+from ratta._model.fitting import Fit
+from ratta._project.questions import Question
+from ratta._project.snapshot import Snapshot
+
+_LIKELY_CLASSES = 9
+_MOST_COMPARED = 5000
+"""Labelled images. Of more, an even sample will do."""
+
+
+class Likely(TypedDict):
+    class_id: int
+    score: float
+
+
+@dataclass(frozen=True)
+class Similar:
+    id: str
+    class_id: Label
+
+
+@dataclass(frozen=True)
+class Card:
+    id: str
+    source: str
+    purpose: str
+    reason: str
+    class_id: Label | None = None
+    """The model's answer. An audit's card has neither this nor what follows."""
+    likely: list[Likely] | None = None
+    similar: list[Similar] | None = None
+
+
+def cards(snapshot: Snapshot, questions: Sequence[Question]) -> list[Card]:
+    """Return a card for each question. They are all blind, or none is."""
+    if snapshot.fit is None or all(each.purpose == AUDIT for each in questions):
+        return [Card(each.id, each.image, AUDIT, each.reason) for each in questions]
+    state = snapshot.state
+    rows = np.array([snapshot.images.rows[each.id] for each in questions])
+    likely = likeliest(snapshot.probabilities(rows), state)
+    similar = _similar_labelled(snapshot, snapshot.fit, rows)
+    return [
+        Card(
+            each.id,
+            each.image,
+            each.purpose,
+            each.reason,
+            state.label_named(each.label or ()),
+            classes,
+            alike,
+        )
+        for each, classes, alike in zip(questions, likely, similar, strict=True)
+    ]
+
+
+def likeliest(probabilities: Array, state: State) -> list[list[Likely]]:
+    """Return each image's likeliest classes, and then its likeliest groups, from [images, outputs]."""
+    classes = len(state.classes)
+    of_nodes = probabilities[:, :-1] if state.several else state.tree.summed(probabilities[:, :-1])
+
+    def nodes(scores: Array) -> list[int]:
+        kinds = ((0, scores[:classes]), (classes, scores[classes:]))
+        return [first + at for first, some in kinds for at in np.argsort(-some)[:_LIKELY_CLASSES].tolist()]
+
+    return [
+        [Likely(class_id=state.node_ids[at], score=float(row[at])) for at in nodes(row)] for row in of_nodes
+    ]
+
+
+def _similar_labelled(snapshot: Snapshot, fit: Fit, rows: Array) -> list[list[Similar]]:
+    examples = fit.examples
+    some = slice(None, None, 1 + len(examples) // _MOST_COMPARED)
+    samples = examples.samples[some]
+    metric = fit.features.survey.space.metric
+    found = nearest(metric(snapshot.images.embeddings(rows)), metric(examples.embeddings[some]), IMAGES_SHOWN)
+    ids = ([samples[at].id for at in places] for places in found.rows)
+    # A goal's audits teach too, but nothing outside the audit shows their images.
+    taught = snapshot.state.taught
+    return [[Similar(each, taught[each]) for each in alike if each in taught] for alike in ids]
