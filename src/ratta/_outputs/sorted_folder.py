@@ -27,12 +27,12 @@ class Copies:
             self._unread[path.stat().st_size].append(path)
         self._by_digest: dict[str, list[Path]] = defaultdict(list)
 
-    def of_file(self, image_id: str, size: int) -> list[Path]:
+    def of_file(self, checksum: str, size: int) -> list[Path]:
         """The list is the one that is kept here, and the caller brings it up to date."""
         for path in self._unread.pop(size, ()):
             with suppress(OSError):
                 self._by_digest[digest(path)].append(path)
-        return self._by_digest[image_id]
+        return self._by_digest[checksum]
 
     def of_part(self, image_id: str) -> list[Path]:
         """The caller brings this list up to date too."""

@@ -4,16 +4,17 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
 from ratta._base.errors import ImageError, RattaError, UsageError, first_line
-from ratta._base.parts import WHOLE, part_id, split_name
+from ratta._base.parts import WHOLE, split_name
 from ratta._base.prediction import Prediction
 from ratta._base.work import counted, log
 from ratta._inputs.classes.folder_names import folder_name, folder_names, numbered
 from ratta._inputs.files.zips import open_bytes
+from ratta._inputs.images.identities import sample_checksum, sample_id
 from ratta._inputs.images.rendering import AUTOMATIC, Rendering
 from ratta._inputs.labels.class_folders import Placements, digest
 from ratta._outputs.copies import copy_name, is_disk_fault, is_member, write_copy
@@ -39,7 +40,6 @@ class Sorter:
         self._root = root
         self._link = link
         self._for_export = for_export
-        self._digest = cache(digest)
         self._moved = 0
         self._vacated: set[Path] = set()
         self._left: dict[str, Path] = {}
@@ -91,7 +91,7 @@ class Sorter:
             for path in [each for each in copies if each not in theirs and each.parent != folder]:
                 self._move(path, folder, copies)
             if not (theirs or (self._for_export and copies) or _has_namesake(self._name(image), copies)):
-                copies.append(self._write(image, image_id or self.id_of(image), folder, rendering))
+                copies.append(self._write(image, image_id, folder, rendering))
         except (OSError, ImageError) as error:
             if is_disk_fault(error):
                 raise
@@ -103,15 +103,10 @@ class Sorter:
 
     def copies_of(self, image: str) -> list[Path]:
         """Return every file of the class folders that shows it, whoever put it there."""
-        image_id = self.id_of(image)
-        if split_name(image)[1] == WHOLE:
-            with open_bytes(image) as file:
-                return self._copies.of_file(image_id, file.seek(0, os.SEEK_END))
-        return self._copies.of_part(image_id)
-
-    def id_of(self, image: str) -> str:
-        path, part = split_name(image)
-        return part_id(self._digest(path), part)
+        if split_name(image)[1] != WHOLE:  # An earlier release knew a part by its file's checksum.
+            return self._copies.of_part(sample_checksum(image)) or self._copies.of_part(sample_id(image))
+        with open_bytes(image) as file:
+            return self._copies.of_file(digest(image), file.seek(0, os.SEEK_END))
 
     def folder_of(self, path: Path) -> Path:
         """Return the class folder that holds a file, at any depth."""
@@ -128,12 +123,13 @@ class Sorter:
             return Path(folder_name(os.fsencode(name.stem).decode(errors="replace")) + name.suffix)
         return name
 
-    def _write(self, image: str, image_id: str, folder: Path, rendering: Rendering) -> Path:
+    def _write(self, image: str, image_id: str | None, folder: Path, rendering: Rendering) -> Path:
         target = _free_path(folder, self._name(image))
         if self._link and split_name(image)[1] == WHOLE and not is_member(image):
             target.symlink_to(Path(image).resolve())
         else:
-            write_copy(image, image_id, target, rendering)
+            is_part = split_name(image)[1] != WHOLE
+            write_copy(image, image_id or (sample_id(image) if is_part else ""), target, rendering)
         self.record.add(target)
         return target
 

@@ -2,7 +2,6 @@
 
 import codecs
 import csv
-import hashlib
 import io
 import json
 import os
@@ -20,6 +19,7 @@ import tiny
 
 from ratta import Index, Project
 from ratta._inputs.classes.folder_names import folder_name
+from ratta._inputs.images.identities import sample_id
 from ratta._inputs.labels.class_folders import RECORD
 from ratta._project.exports.formats import FORMATS, write_questions
 from ratta._project.imports.plan import ImportOptions, plan_import
@@ -265,9 +265,7 @@ def test_only_moved_files_of_exported_folders_become_labels(export, project):
 
 
 def homes(folder):
-    return sorted(
-        (hashlib.sha256(path.read_bytes()).hexdigest(), path.parent.name) for path in folder.glob("*/*")
-    )
+    return sorted((sample_id(str(path)), path.parent.name) for path in folder.glob("*/*"))
 
 
 def expected_homes(project):
@@ -343,7 +341,7 @@ def test_datasets_loads_the_image_folder(export, project, tmp_path, monkeypatch)
 def test_a_changed_image_is_passed_over(export, photos, tmp_path):
     photo = photos / "000.png"
     before = photo.read_bytes()
-    photo.write_bytes(before + b"edited")
+    tiny.picture("red", 99).save(photo)
     try:
         assert "000.png: the file has changed" in export("set", "fiftyone", code=1)
     finally:

@@ -15,8 +15,8 @@ from ratta._base.work import counted, progress
 from ratta._inputs.classes.folder_names import folder_name
 from ratta._inputs.files.folders import ImageFiles, is_hidden
 from ratta._inputs.files.zips import open_bytes
+from ratta._inputs.images.identities import sample_checksum, sample_id
 from ratta._inputs.images.part_images import part_id_in
-from ratta._inputs.images.pictures import sample_checksum, sample_id
 from ratta._inputs.labels.entries import Author, Entry, Found
 from ratta._inputs.labels.label_files import read_as_written
 

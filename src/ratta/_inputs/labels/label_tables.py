@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ratta._base.errors import UsageError
 from ratta._base.parts import WHOLE, Part, Region, part_name, split_name
+from ratta._base.samples import ID
 from ratta._base.text import quoted
 from ratta._base.work import counted
 from ratta._inputs.classes.class_lists import NAME_TITLES
@@ -30,7 +31,6 @@ IMAGE_TITLES = (*_PATH_TITLES, *ID_TITLES)
 INITIAL_LABEL = "initial label"
 """Only `classify` writes this column."""
 REGION_TITLES = ("x", "y", "width", "height")
-HASH = re.compile("[0-9a-f]{64}")
 
 _GUESS_TITLE = title(MODEL_LABEL)
 _STAMP_TITLE = title(STAMP)
@@ -213,7 +213,7 @@ def _attributed(entry: Entry, row: Record, header: Sequence[str], column: str, c
         return entry
     by = title(unicodedata.normalize("NFKC", row["by"]))
     guess = row[_GUESS_TITLE].strip()
-    is_scored = bool(HASH.fullmatch(entry.id)) and row["score"].strip() not in ("", "1", "1.0")
+    is_scored = bool(ID.fullmatch(entry.id)) and row["score"].strip() not in ("", "1", "1.0")
     # `project next` leaves a sheet's labels empty, so whatever stands there is a person's.
     is_sheet = _GUESS_TITLE in header and ("reason" in header or "purpose" in header)
     if by in _NO_PERSON or (not by and not is_sheet and (entry.from_classify or guess or is_scored)):

@@ -66,7 +66,7 @@ def _remember(export: Export) -> None:
     """The project will then know these folders even if they lose their sheet."""
     label_named = cache(export.snapshot.state.label_named)
     with suppress(RattaError):  # A project that cannot be written to takes no labels either.
-        for answers in batched(export.answers(), _REMEMBERED_AT_ONCE):
+        for answers in batched(export.pictures(), _REMEMBERED_AT_ONCE):
             export.ledger.remember_guesses((each.id, label_named(each.label)) for each in answers)
 
 

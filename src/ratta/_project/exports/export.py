@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,7 +15,6 @@ from ratta._base.parts import WHOLE, split_name
 from ratta._base.work import counted, log, progress
 from ratta._inputs.classes.folder_names import NO_LABEL
 from ratta._inputs.files.zips import file_on_disk
-from ratta._inputs.images.pictures import sample_id
 from ratta._inputs.images.rendering import Rendering
 from ratta._inputs.labels.entries import LEVEL_MARK
 from ratta._ledger.ledger import Ledger
@@ -59,12 +58,21 @@ class Export:
         if isinstance(index, Path) and self.output.resolve().is_relative_to(index.resolve()):
             raise UsageError(f"the index {index} is an input, so nothing will be written into it")
 
-    def answers(self) -> Iterator[Answer]:
+    def pictures(self) -> Iterator[Answer]:
+        """Yield one answer for each picture, however many files show it."""
         return self.snapshot.answers(self.scores, self.level)
+
+    def answers(self) -> Iterator[Answer]:
+        """Yield an answer for each copy of each picture."""
+        for answer in self.pictures():
+            yield answer
+            yield from (replace(answer, image=name) for name in self._copies.get(answer.id, ())[1:])
 
     def names(self) -> Iterator[str]:
         """Yield the `image` of each answer, without asking the model."""
-        return (sample.source for sample in self.snapshot.images.all_samples())
+        for sample in self.snapshot.images.all_samples():
+            yield sample.source
+            yield from self._copies.get(sample.id, ())[1:]
 
     def answers_by_file(self) -> Iterator[list[Answer]]:
         """Yield the answers of each file. Those of a file that is held in parts come last."""
@@ -118,7 +126,7 @@ class Export:
     def check_unchanged(self, answer: Answer) -> None:
         """Refuse a file that no longer shows the picture that was labelled."""
         check_is_here(answer)
-        if sample_id(answer.image) != answer.id and answer.id not in self._imported:
+        if self.snapshot.index.identify(answer.image) != answer.id and answer.id not in self._imported:
             raise RattaError("the file has changed since it was indexed; index its folder again")
 
     def attempt(self, act: Callable[[], object], *answers: Answer) -> bool:
@@ -130,14 +138,14 @@ class Export:
                 raise
             if len(self._failed) < _MOST_FAULTS_NAMED:
                 log.warning("Passed over %s: %s", answers[0].image, first_line(error))
-            self._failed.update(answer.image for answer in answers)
+            self._failed.update(answer.id for answer in answers)
             return False
         return True
 
-    def each(self, title: str, act: Callable[[Answer], object]) -> Iterator[Answer]:
-        """Attempt `act` for every answer, and yield those for which it was done."""
+    def each(self, title: str, act: Callable[[Answer], object], every_copy: bool = False) -> Iterator[Answer]:
+        """Attempt `act` for every picture, and yield the answers for which it was done."""
         with progress(title, len(self.snapshot.images)) as bar:
-            for answer in self.answers():
+            for answer in self.answers() if every_copy else self.pictures():
                 if self.attempt(partial(act, answer), answer):
                     yield answer
                 bar.update()
@@ -146,7 +154,11 @@ class Export:
         failed = len(self._failed)
         if failed > _MOST_FAULTS_NAMED:
             log.warning("Passed over %s in all.", counted(failed, "image"))
-        return Exported(kind, sum(1 for _ in self.names()) - failed, failed)
+        return Exported(kind, len(self.snapshot.images) - failed, failed)
+
+    @cached_property
+    def _copies(self) -> dict[str, list[str]]:
+        return self.snapshot.index.copies()
 
     @cached_property
     def _imported(self) -> set[str]:

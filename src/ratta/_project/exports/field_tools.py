@@ -84,7 +84,7 @@ def to_ecotaxa(export: Export) -> None:
 
     def rows() -> Iterator[Record]:
         yield dict.fromkeys(_ECOTAXA_COLUMNS, "[t]")
-        for answer in export.each("Copying", add):
+        for answer in export.each("Copying", add, every_copy=True):
             member = members.pop(answer.image)
             site, taken_at, _ = export.facts(answer)
             when = (f"{taken_at:%Y%m%d}", f"{taken_at:%H%M%S}") if taken_at else ("", "")

@@ -12,16 +12,14 @@ from typing import TypeVar
 
 from ratta._base.errors import ImageError
 from ratta._base.parts import WHOLE, group_of, part_name, split_name
-from ratta._base.samples import Sample, group_key
+from ratta._base.samples import ID, Sample, group_key
 from ratta._index.index import Index
 from ratta._index.view import IndexView
 from ratta._inputs.files.points import region_of_point
 from ratta._inputs.images.part_images import part_id_in
-from ratta._inputs.images.pictures import sample_checksum, sample_id
 from ratta._inputs.labels.class_folders import ids_of_copy
 from ratta._inputs.labels.entries import Entry
 from ratta._inputs.labels.label_files import places
-from ratta._inputs.labels.label_tables import HASH
 from ratta._project.images import held_in_parts
 
 _RIVALS_LISTED = 2
@@ -51,19 +49,21 @@ class ImageFinder:
         self._folder = os.path.abspath(source if source.is_dir() else source.parent)
         self._by_ending: dict[int, dict[Steps, list[Sample]]] = {}
         self._identify = cache(self._identified)
+        self._ids_of_file = cache(lambda file: list(ids_of_copy(file)))  # A clip has many frames.
         self._places: dict[str, str] = {}
         self._places_are_folders = False
         self.matched_by_name = 0
 
     def prepare(self, entries: Sequence[Entry]) -> None:
         """Look up at once what `entries` will ask for."""
+        self._resolve(name for entry in entries for name in (entry.id, entry.path))
         if named := {entry.place.casefold() for entry in entries if entry.place and not entry.id}:
             folders = {os.path.dirname(image.source) for image in self._images}
             self._places_are_folders = any(named.intersection(_steps(each.casefold())) for each in folders)
 
     def present_id(self, stated: str) -> str:
         """Return the id that an image has now, given one that it had in an export."""
-        stated = stated.lower() if HASH.fullmatch(stated.lower()) else stated
+        stated = stated.lower() if ID.fullmatch(stated.lower()) else stated
         return self._aliases.get(stated, stated)
 
     def id_shown_in(self, path: str) -> str | None:
@@ -96,7 +96,7 @@ class ImageFinder:
             if parts := self._parts_of(entry.path):
                 raise NoSuchImageError(held_in_parts(entry.path, [image.source for image in parts]))
             raise NotIndexedError
-        if HASH.fullmatch(entry.id.lower()):  # Any other id is the user's own numbering.
+        if ID.fullmatch(entry.id.lower()):  # Any other id is the user's own numbering.
             raise NoSuchImageError(f"the id and the path disagree: {entry.path} has another id in the index")
         return self._by_id[self._one_of(named, entry, lambda image: image.id)[0].id]
 
@@ -175,19 +175,28 @@ class ImageFinder:
         if copies := [
             replace(self._by_id[key], source=part_name(file, part))
             for key, file in shown.items()
-            if key in self._by_id
+            if key and key in self._by_id
         ]:
             return copies
         # The file is another picture than its namesakes, unless the index never saw their bytes.
         return at_paths or [image for image in self._ending_in(_steps(name)[-1:]) if image.imported]
 
-    def _identified(self, name: str) -> str:
+    def _identified(self, name: str) -> str | None:
         """Return the id of the picture in a file. An exported part is a PNG that holds its id."""
+        if part_id := part_id_in(name):
+            self._resolve([part_id])
+            if (present := self.present_id(part_id)) in self._by_id:
+                return present
         try:
-            ids = (self.present_id(part_id_in(name) or ""), sample_id(name), sample_checksum(name))
+            return self._index.identify(name)
         except ImageError as error:
             raise NoSuchImageError(f"{name}: {error}") from None
-        return next((each for each in ids if each in self._by_id), ids[1])
+
+    def _resolve(self, stated: Iterable[str]) -> None:
+        if former := {
+            each for each in map(str.lower, stated) if ID.fullmatch(each) and each not in self._by_id
+        }:
+            self._aliases |= self._index.resolve(former)
 
     def _paths(self, name: str) -> list[str]:
         return list(dict.fromkeys(map(os.path.abspath, places(name, self._folder))))
@@ -197,7 +206,7 @@ class ImageFinder:
         ending = _steps(name)
         namesakes = self._parts_by_file_name.get(ending[-1:], [])
         if files := list(filter(os.path.isfile, self._paths(name))):
-            groups = {group_of(self._identify(file)) for file in files}
+            groups = {group_of(each) for file in files for each in self._ids_of_file(file) if each}
             paths = set(map(_steps, files))
             return [image for steps, image in namesakes if steps in paths or group_of(image.id) in groups]
         return [image for steps, image in namesakes if steps[-len(ending) :] == ending]
@@ -214,7 +223,11 @@ class ImageFinder:
 
     @cached_property
     def _images(self) -> list[Sample]:
-        return list(self._by_id.values())
+        return [*self._by_id.values(), *self._copies()]
+
+    def _copies(self) -> Iterator[Sample]:
+        for image_id, (_, *names) in self._index.copies().items():
+            yield from (Sample(image_id, name) for name in names if image_id in self._by_id)
 
     @cached_property
     def _by_source(self) -> dict[str, list[Sample]]:
