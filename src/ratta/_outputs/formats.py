@@ -16,7 +16,7 @@ from ratta._base.prediction import Prediction, Score
 from ratta._base.text import printable
 from ratta._base.work import counted
 from ratta._inputs.classes.folder_names import NO_LABEL
-from ratta._inputs.labels.entries import MODEL_LABEL
+from ratta._inputs.labels.entries import MODEL_LABEL, NO_ANSWER
 from ratta._inputs.tables.csv_files import as_text
 from ratta._inputs.tables.workbooks import ANSWERS_SHEET
 from ratta._outputs.part_fields import PART_COLUMNS, name_of, part_cells, part_of
@@ -149,7 +149,7 @@ def _row(prediction: Prediction, columns: Sequence[str]) -> list[object]:
     cells |= {"image": prediction.image, "frames": prediction.frames, "error": prediction.error}
     if prediction.error is None:
         cells |= {"label": prediction.label, "score": prediction.score}
-        cells[MODEL_LABEL] = prediction.label or NO_LABEL
+        cells[MODEL_LABEL] = prediction.label or (NO_LABEL if prediction.rejected else NO_ANSWER)
     cells |= {name: getattr(prediction, name) for name in ("category", "flagged", "unfamiliar")}
     if best := prediction.best:
         cells |= {"best_label": best.label, "best_score": best.score}

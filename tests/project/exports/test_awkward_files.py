@@ -137,7 +137,8 @@ def test_what_is_sent_on_holds_no_absolute_path(kind, export, traps):
 
 @pytest.mark.parametrize("kind", ["folders", "huggingface", "xmp", "xlsx"])
 @pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
-def test_a_full_disk_stops_the_export_at_once(kind, project, tmp_path, caplog):
+def test_a_full_disk_stops_the_export_at_once(kind, project, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr("sys.dont_write_bytecode", True)  # The limit would cut a lazy import's cache short.
     project.status()
     handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)

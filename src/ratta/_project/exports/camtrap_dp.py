@@ -164,7 +164,7 @@ class _Survey:
     def observations(self, answers: Sequence[Answer], medium: Row) -> Iterator[Row]:
         for answer in answers:
             is_models = answer.by == MODEL
-            for name in classes_of(answer):
+            for name in classes_of(answer) or [NO_LABEL]:
                 kind, species = self._kind_of(name)
                 self._taxa.add(species)
                 yield {

@@ -38,7 +38,7 @@ def to_folders(export: Export) -> None:
         labels = {folder: label or NO_LABEL for label, folder in sorter.folders.items()}
         for answer in export.answers():
             home = sorter.folder_for(_class_of(answer))
-            row = replace(answer, image=export.relative(answer.image))
+            row = replace(answer, image=export.relative(answer.image), label=answer.label or NO_LABEL)
             old = next((path.parent for path in copies.get(answer.id, ()) if path.parent != home), None)
             yield replace(row, label=labels.get(old, old.name), by=MODEL) if old else row
 
@@ -67,7 +67,7 @@ def _remember(export: Export) -> None:
     label_named = cache(export.snapshot.state.label_named)
     with suppress(RattaError):  # A project that cannot be written to takes no labels either.
         for answers in batched(export.pictures(), _REMEMBERED_AT_ONCE):
-            export.ledger.remember_guesses((each.id, label_named(each.label)) for each in answers)
+            export.ledger.remember_guesses((each.id, label_named(each.label or NO_LABEL)) for each in answers)
 
 
 def _earlier_copies(export: Export, sorter: Sorter) -> Mapping[str, list[Path]]:

@@ -75,7 +75,8 @@ def to_fiftyone(export: Export) -> None:
             {"label": targets[name], "confidence": round(answer.score, DECIMALS), "attributes": attributes}
             for name in classes_of(answer)
         ]
-        return f"{json.dumps(answer.id)}: {json.dumps(labels[0] if answer.labels is None else labels)}"
+        value = next(iter(labels), None) if answer.labels is None else labels
+        return f"{json.dumps(answer.id)}: {json.dumps(value)}"
 
     with replace_on_success(label_file) as file:
         items = (item(answer) for answer, _ in _copies(export, images, _FIFTYONE_SUFFIXES))

@@ -172,7 +172,7 @@ def file_of(name: str) -> str:
 
 def classes_of(answer: Answer) -> tuple[str, ...]:
     """Return the names in an answer, for a format that lists them. The empty set has its name too."""
-    return answer.labels or (answer.label,)
+    return answer.labels or ((answer.label,) if answer.label else ())
 
 
 def is_part(name: str) -> bool:

@@ -17,7 +17,7 @@ from ratta._inputs.labels.field_tables import ECOTAXA_ID, ECOTAXA_STAMP, TIMELAP
 from ratta._inputs.tables.csv_files import legible
 from ratta._outputs.copies import as_png, copy_name, is_converted, readable_suffix
 from ratta._outputs.records import Record, write_sheet
-from ratta._project.exports.export import Export, is_part
+from ratta._project.exports.export import Export, classes_of, is_part
 from ratta._project.exports.rows import guess_of
 from ratta._project.snapshot import PERSON, Answer
 
@@ -43,10 +43,10 @@ def to_timelapse(export: Export) -> None:
         file = Path(split_name(first.image)[0])
         folder = PureWindowsPath(file.parent.relative_to(root) if file.is_absolute() else file.parent)
         if is_part(first.image):  # Timelapse has one row for a file, which no one part's label is for.
-            label = SEPARATOR.join(dict.fromkeys(each.label for each in answers))
+            label = SEPARATOR.join(dict.fromkeys(name for each in answers for name in classes_of(each)))
             fields = (label, "parts", label, export.stamp)
         else:
-            fields = (first.label, first.by, guess_of(first) or "", f"{export.stamp} {first.id}")
+            fields = (first.label or "", first.by, guess_of(first) or "", f"{export.stamp} {first.id}")
         return dict(
             zip(_TIMELAPSE_COLUMNS, (root.name, file.name, "\\".join(folder.parts), *fields), strict=True)
         )
@@ -89,7 +89,7 @@ def to_ecotaxa(export: Export) -> None:
             site, taken_at, _ = export.facts(answer)
             when = (f"{taken_at:%Y%m%d}", f"{taken_at:%H%M%S}") if taken_at else ("", "")
             status = "validated" if answer.by == PERSON else "predicted"
-            annotation = ("", "") if answer.label == NO_LABEL else (answer.label, status)
+            annotation = (answer.label, status) if answer.label and answer.label != NO_LABEL else ("", "")
             cells = (
                 member,
                 os.path.splitext(member)[0],

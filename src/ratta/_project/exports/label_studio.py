@@ -95,7 +95,7 @@ def _task(answer: Answer, address: str, stamp: str) -> dict[str, Any]:
     if answer.by == PERSON:
         return {"data": data, "annotations": [{"result": result}], "predictions": []}
     prediction = {"model_version": "ratta", "score": round(answer.score, DECIMALS), "result": result}
-    return {"data": data, "annotations": [], "predictions": [prediction]}
+    return {"data": data, "annotations": [], "predictions": [prediction] if answer.label else []}
 
 
 def _config(names: Iterable[str], several: bool) -> bytes:

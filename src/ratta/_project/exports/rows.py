@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ratta._base.files import replace_on_success
 from ratta._base.parts import split_name
-from ratta._inputs.labels.entries import MODEL_LABEL, STAMP
+from ratta._inputs.labels.entries import MODEL_LABEL, NO_ANSWER, STAMP
 from ratta._outputs.part_fields import PART_COLUMNS, part_cells, part_keys
 from ratta._outputs.records import SHEET_WRITERS
 from ratta._project.exports.export import Export
@@ -36,7 +36,7 @@ def table_row(export: Export, answer: Answer) -> dict[str, object]:
 
 def guess_of(answer: Answer) -> str | None:
     """Return the label if no person stands behind it. Written twice, it shows a later correction."""
-    return None if answer.by == PERSON else answer.label
+    return None if answer.by == PERSON else answer.label or NO_ANSWER
 
 
 def write_table(export: Export, path: Path, answers: Iterable[Answer], kind: str) -> None:
