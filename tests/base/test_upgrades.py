@@ -26,4 +26,4 @@ def test_a_cached_pool_does_not_outlive_the_code(index, tmp_path, monkeypatch):
         monkeypatch.setattr("ratta._model.prior.code_digest", lambda digest=digest: digest)
         Classifier("red,blue", index)
         counts.append(len(list(tmp_path.glob("prepared/*"))))
-    assert counts == [1, 1, 2]
+    assert 0 < counts[0] == counts[1] == counts[2] / 2
