@@ -25,8 +25,8 @@ def read_goal(
             raise UsageError(f"the goal names the class {name!r} twice")
         if class_id not in grading.ids:
             raise UsageError(f"{name!r} is not at the level of the tree that the goal is for; give its level")
-        by_id[class_id] = _checked(figure, f"the recall of {name!r}")
-    return Goal(None if accuracy is None else _checked(accuracy, "the accuracy"), by_id, grading.level)
+        by_id[class_id] = checked_percent(figure, f"the recall of {name!r}")
+    return Goal(None if accuracy is None else checked_percent(accuracy, "the accuracy"), by_id, grading.level)
 
 
 def claims_of(goal: Goal | None, grading: Grading) -> tuple[Claim, ...]:
@@ -47,7 +47,7 @@ def output_of(class_id: int, grading: Grading) -> int | None:
     return grading.ids.index(heir) if heir in grading.ids and bool(heir) == bool(class_id) else None
 
 
-def _checked(figure: float, what: str) -> float:
+def checked_percent(figure: float, what: str) -> float:
     if isinstance(figure, bool) or not isinstance(figure, int | float) or not 0 < figure <= PERCENT:
         raise UsageError(f"{what} is in percent, above 0 and at most {PERCENT}, and not {figure!r}")
     if figure < 1:

@@ -13,6 +13,10 @@ from ratta._base.work import counted, log
 from ratta._cli import options
 from ratta._cli.project.shared import File, Format, log_notes
 
+Recalls = Annotated[
+    list[str] | None,
+    Option(metavar="CLASS=PERCENT", help="The share of a class that must be found. May be repeated."),
+]
 Level = Annotated[
     int | None, Option(metavar="N", help="The level of the tree of classes, from 1 at the top.")
 ]
@@ -23,10 +27,7 @@ def goal(
     accuracy: Annotated[
         float | None, Option(metavar="PERCENT", help="The share of all labels that must be right.")
     ] = None,
-    recall: Annotated[
-        list[str] | None,
-        Option(metavar="CLASS=PERCENT", help="The share of a class that must be found. May be repeated."),
-    ] = None,
+    recall: Recalls = None,
     level: Level = None,
     price: Annotated[bool, Option("--price", help="Only say how many looks it would take.")] = False,
     clear: Annotated[bool, Option("--clear", help="Have no goal.")] = False,
@@ -34,7 +35,7 @@ def goal(
     """Say when the archive is finished. With no figure, show the goal, or set an accuracy of 95."""
     from ratta._project.exports.status_text import goal_text
 
-    recalls = _read_recalls(recall or [])
+    recalls = read_recalls(recall or [])
     has_figures = accuracy is not None or level is not None or bool(recalls)
     if clear and (has_figures or price):
         raise UsageError("--clear takes no other option")
@@ -90,7 +91,7 @@ def status(
     print(json.dumps(found.to_dict(), indent=2) if as_json else status_text(found))
 
 
-def _read_recalls(texts: list[str]) -> dict[str, float]:
+def read_recalls(texts: list[str]) -> dict[str, float]:
     recalls: dict[str, float] = {}
     for text in texts:
         name, _, figure = text.rpartition("=")

@@ -35,6 +35,9 @@ class Accuracy(NamedTuple):
         """Return the share that is certain if the `unseen` [images] lose at most `loss`."""
         return 1 - floor(loss) / len(exported)
 
+    def true_share(self, exported: Array, truth: Array) -> float:
+        return float((exported == truth).mean())
+
 
 class Recall(NamedTuple):
     """At least `share` of the images that are truly of a class are labelled so.
@@ -70,6 +73,10 @@ class Recall(NamedTuple):
             false = np.minimum(false, (loss - missed) // self.weight)
         found = is_given.sum() - false
         return float((found / (found + missed)).min(initial=1))
+
+    def true_share(self, exported: Array, truth: Array) -> float:
+        is_of_class = self._has(truth)
+        return float(self._has(exported)[is_of_class].mean()) if is_of_class.any() else 1
 
     def _has(self, codes: Array) -> Array:
         return self.book.holds(codes, self.output)

@@ -76,7 +76,6 @@ class _Plan(NamedTuple):
     rows: Array
     """The askable images of the sample, the likeliest loss first."""
     clean_exposure: float
-    """That which an audit needs if it meets no further loss. No batch goes past it."""
 
 
 def next_step(standing: Standing, claims: Sequence[Claim], beliefs: Beliefs) -> Step:
@@ -161,11 +160,12 @@ def _plan(standing: Standing, claim: Claim, beliefs: Beliefs, risk: float) -> _P
     is_enough |= sizes @ (1 - drawn).T < allowed
     draws = np.where(is_enough, sizes @ drawn.T, np.inf).min(1)
     best = int((scale * checks + draws).argmin())
-    clean = _clean_exposure(evidence, risk, allowed)
+    clean = clean_exposure(evidence, risk, allowed)
     return _Plan(claim, float(scale * checks[best]), float(draws[best]), rows, clean)
 
 
-def _clean_exposure(evidence: Evidence, risk: float, allowed: float) -> float:
+def clean_exposure(evidence: Evidence, risk: float, allowed: float) -> float:
+    """Return the exposure that an audit needs if it meets no further loss. No batch goes past it."""
     return (float(most_expected(evidence.found, risk)) - evidence.known) / allowed
 
 

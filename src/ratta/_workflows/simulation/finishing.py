@@ -9,7 +9,7 @@ import numpy as np
 from ratta._core.arrays import UNLABELLED, Array
 from ratta._core.goal.claims import Claim
 from ratta._core.goal.codes import Codebook
-from ratta._core.goal.doubt import Beliefs, Outcomes, beliefs_of, chances_of
+from ratta._core.goal.doubt import Outcomes, beliefs_of, chances_of
 from ratta._core.goal.policy import Move, Step, next_step
 from ratta._core.goal.proof import risk_of
 from ratta._core.goal.rounds import Round
@@ -92,40 +92,34 @@ class Finishing:
         """Return the next rows to label, which are none once the goal is met."""
         standing = self.standing()
         fitted = self._fitted()
-        beliefs = self._beliefs(fitted)
+        book = Codebook(fitted.chances.shape[1] - 1)
+        beliefs = beliefs_of(np.arange(len(self.told)), fitted.chances, book, self._outcomes)
         step = next_step(standing, self.claims, beliefs)
         self.forecasts.append((self.looks, step.looks_left))
-        rows = self._rows(standing, fitted, step, min(batch, step.count))
-        doubts = 1 - fitted.chances[rows].max(1)
-        new = (
-            doubts,
-            fitted.answers[rows] != self.told[rows],
-            np.full(len(rows), step.move in _RANDOM_MOVES),
-        )
+        rows = self.take(step, min(batch, step.count), standing.askable, fitted)
+        is_random = np.full(len(rows), step.move in _RANDOM_MOVES)
+        new = (1 - fitted.chances[rows].max(1), fitted.answers[rows] != self.told[rows], is_random)
         self._outcomes = Outcomes(*map(np.concatenate, zip(self._outcomes, new, strict=True)))
         return rows
 
-    def _fitted(self) -> Fitted:
-        return self._fit(np.where(self.labels == UNLABELLED, self.bulk, self.labels))
-
-    def _beliefs(self, fitted: Fitted) -> Beliefs:
-        book = Codebook(fitted.chances.shape[1] - 1)
-        return beliefs_of(np.arange(len(self.told)), fitted.chances, book, self._outcomes)
-
-    def _rows(self, standing: Standing, fitted: Fitted, step: Step, count: int) -> Array:
+    def take(self, step: Step, count: int, askable: Array, fitted: Fitted) -> Array:
+        """Return the rows that a step asks about, freezing and drawing as it says."""
         if step.move is Move.TEACH:
-            return fitted.choose(standing.askable, count)
+            return fitted.choose(askable, count)
         if step.move is Move.SAMPLE:
-            return self._random.permutation(np.flatnonzero(standing.askable))[:count]
+            return self._random.permutation(np.flatnonzero(askable))[:count]
         if step.move is Move.BEGIN:
             self.attempt = Attempt((), self.claims, risk_of(self.attempts))
             self.attempts += 1
-            self._freeze(standing.unseen, fitted)
+            self._freeze(self.labels == UNLABELLED, fitted)
         if step.move is Move.EXTEND:
-            self._freeze(standing.uncovered, fitted)
+            self._freeze(self.standing().uncovered, fitted)
         if step.move in _RANDOM_MOVES:
-            return self._draw(step.home if step.move is Move.DRAW else -1, standing.askable, count)
+            return self._draw(step.home if step.move is Move.DRAW else -1, askable, count)
         return step.rows[:count]
+
+    def _fitted(self) -> Fitted:
+        return self._fit(np.where(self.labels == UNLABELLED, self.bulk, self.labels))
 
     def _freeze(self, population: Array, fitted: Fitted) -> None:
         assert self.attempt

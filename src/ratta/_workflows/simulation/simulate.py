@@ -1,15 +1,21 @@
 """From labelled image files to the summary of their replays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ratta._base.errors import UsageError
 from ratta._base.work import counted
+from ratta._core.goal.claims import Accuracy, Claim, Recall, weight_for
+from ratta._core.goal.codes import Codebook
+from ratta._core.learning.survey import survey_archive
+from ratta._inputs.classes.reader import name_key
 from ratta._inputs.settings import Settings
+from ratta._project.goals import PERCENT, checked_percent
 from ratta._research.bench.evaluate import Trial
 from ratta._workflows.simulation.contest import OURS, RATTA, RIVAL_METHODS, compare
+from ratta._workflows.simulation.goal_contest import compare_on_goal
 from ratta._workflows.simulation.replay import count_apart
 from ratta._workflows.simulation.rivals import MOST_TO_SPREAD, RIVALS, label_spreading
 
@@ -47,6 +53,53 @@ def simulate(
     }
     absent = classes - len(set(bench.labels))
     return summary | {"notes": [*notes, *texts.notes, *_caveats(summary, absent)]}
+
+
+def simulate_goal(
+    trial: Trial,
+    accuracy: float | None,
+    recall: Mapping[str, float],
+    seeds: int,
+    limit: int | None,
+    rivals: bool,
+) -> dict[str, Any]:
+    """Both kinds of figure are in percent."""
+    setup = trial.setup
+    claims = _claims(setup.classes.names, accuracy, recall)
+    bench = trial.bench(Settings(), limit)
+    texts = setup.texts()
+    archive = survey_archive(np.concatenate([query.views for query in bench.queries]), texts.names())
+    notes = [*trial.labelled.notes, *texts.notes]
+    if bench.unreadable:
+        notes.append(f"The figures leave out {counted(len(bench.unreadable), 'unreadable image')}.")
+    if rivals and len(claims) > 1:
+        notes.append("No rival takes several goals at once, so none was run.")
+    return {
+        "images": len(bench.items),
+        "classes": len(setup.classes),
+        "goal": {"accuracy": accuracy, "recall": dict(recall)},
+        "seeds": seeds,
+        "methods": compare_on_goal(archive, bench.labels, claims, seeds, rivals),
+        "model": setup.encoder.identity.name,
+        "templates": list(setup.templates),
+        "unreadable": bench.unreadable,
+        "notes": notes,
+    }
+
+
+def _claims(names: Sequence[str], accuracy: float | None, recall: Mapping[str, float]) -> list[Claim]:
+    if len(names) < 2:
+        raise UsageError("a simulation needs two classes or more")
+    outputs = {name_key(name): output for output, name in enumerate(names)}
+    claims: list[Claim] = (
+        [] if accuracy is None else [Accuracy(checked_percent(accuracy, "the goal") / PERCENT)]
+    )
+    for name, figure in recall.items():
+        if name_key(name) not in outputs:
+            raise UsageError(f"there is no class {name!r}")
+        share = checked_percent(figure, f"the recall of {name!r}") / PERCENT
+        claims.append(Recall(share, outputs[name_key(name)], weight_for(share), Codebook(len(names))))
+    return claims
 
 
 def _caveats(summary: dict[str, Any], absent: int) -> Iterator[str]:

@@ -31,6 +31,25 @@ def footnotes(summary: Summary) -> list[str]:
     ]
 
 
+def goal_rows(summary: Summary) -> Rows:
+    goal = summary["goal"]
+    reached = ["right, %"] * (goal["accuracy"] is not None) + [f"{name} found, %" for name in goal["recall"]]
+    rows = [["method", "looks", "of the archive, %", "sd", *reached, "goal missed"]]
+    for name, figures in summary["methods"].items():
+        shares = (figures["share"], figures["share_deviation"], *figures["reached"])
+        missed = f"{figures['missed']} of {summary['seeds']}"
+        rows.append([name, f"{figures['looks']:,.0f}", *map(_number, shares), missed])
+    return rows
+
+
+def goal_footnotes(summary: Summary) -> list[str]:
+    return [
+        f"Each method looked at some of {counted(summary['images'], 'image')} until it held the goal to be met "
+        f"with 95% confidence. Figures are means over {counted(summary['seeds'], 'seed')}.",
+        *summary["notes"],
+    ]
+
+
 def _largest(values: Sequence[float] | None) -> float | None:
     return max(values) if values else None
 
