@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ratta._core.arrays import UNLABELLED, Array
-from ratta._core.tree import SURE
-from ratta._ledger.state import BULK, Label
+from ratta._core.tree import ROOT
+from ratta._ledger.state import BULK, NONE_OF_THESE, Label
 from ratta._project.assessment import Assessment
 
 if TYPE_CHECKING:
@@ -23,8 +23,11 @@ MODEL = "model"
 class Answer:
     image: str
     id: str
-    label: str
-    """The name of a class or a group, several names joined by ";", or "none of these"."""
+    label: str | None
+    """The name of a class or a group, several names joined by ";", or "none of these".
+
+    It is None where the classes have a tree, and the model is not sure even of a group.
+    """
     score: float
     by: str
     """`person`, `model`, or `bulk` for a person's label of an image that was never on the screen."""
@@ -50,7 +53,7 @@ def answers_of(snapshot: "Snapshot", with_scores: bool, level: int | None) -> It
         probabilities = fit.probabilities(seen)
         chances = grading.chances(probabilities)
         codes, scores = _best(assessment, rows, chances, assessment.guess(seen))
-        labels: list[Label] = list(map(label_of, codes.tolist()))
+        labels: list[Label | None] = list(map(label_of, codes.tolist()))
         if has_tree and level is None:
             labels, scores = _deepest_sure(snapshot, rows, probabilities)
         for code, label, score, row in zip(codes.tolist(), labels, scores.tolist(), chances, strict=True):
@@ -63,11 +66,11 @@ def answers_of(snapshot: "Snapshot", with_scores: bool, level: int | None) -> It
             yield Answer(
                 image=sample.source,
                 id=sample.id,
-                label=name_of(label),
+                label=None if label is None else name_of(label),
                 score=score,
                 by=by,
                 scores=dict(zip(grading.names, row.tolist(), strict=True)) if with_scores else None,
-                labels=names_of(label) if state.several else None,
+                labels=names_of(label or NONE_OF_THESE) if state.several else None,
                 best=grading.names[code] if has_tree else None,
             )
 
@@ -93,7 +96,9 @@ def _best(
     return codes, scores
 
 
-def _deepest_sure(snapshot: "Snapshot", rows: slice, probabilities: Array) -> tuple[list[Label], Array]:
+def _deepest_sure(
+    snapshot: "Snapshot", rows: slice, probabilities: Array
+) -> tuple[list[Label | None], Array]:
     """Where an answer is frozen for a goal, the label is that answer or a group that holds it."""
     state, tree = snapshot.state, snapshot.state.tree
     among = probabilities[:, :-1] / probabilities[:, :-1].sum(1, keepdims=True).clip(
@@ -107,11 +112,14 @@ def _deepest_sure(snapshot: "Snapshot", rows: slice, probabilities: Array) -> tu
     is_none = np.where(frozen == UNLABELLED, is_none, frozen == len(audited.grading.nodes))
     places = np.flatnonzero((frozen != UNLABELLED) & ~is_none)
     leaves = tree.members[audited.grading.nodes].argmax(1)[frozen[places]]
-    sure = tree.summed(among) >= SURE
+    sure = tree.summed(among) >= tree.bars
     for level in range(1, 1 + (audited.grading.level or tree.depth)):
         above = tree.at_level(level)[leaves]
         nodes[places] = np.where(sure[places, above] | (level == 1), above, nodes[places])
-    scores = np.where(
-        is_none, probabilities[:, -1], tree.summed(probabilities[:, :-1])[np.arange(len(nodes)), nodes]
-    )
-    return np.where(is_none, state.output_ids[-1], np.array(state.node_ids)[nodes]).tolist(), scores
+    summed = tree.summed(probabilities[:, :-1])
+    scores = np.where(nodes == ROOT, probabilities[:, :-1].max(1), summed[np.arange(len(nodes)), nodes])
+    labels = [
+        NONE_OF_THESE if none else None if node == ROOT else state.node_ids[node]
+        for none, node in zip(is_none.tolist(), nodes.tolist(), strict=True)
+    ]
+    return labels, np.where(is_none, probabilities[:, -1], scores)

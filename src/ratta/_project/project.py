@@ -46,13 +46,15 @@ from ratta._project import text_weights
 from ratta._project.asking import Asker
 from ratta._project.exports import formats
 from ratta._project.exports.export import Export, Exported
+from ratta._project.following import follow
 from ratta._project.goals import read_goal
-from ratta._project.grading import Labelled, labelled
+from ratta._project.grading import Labelled, checked_level, labelled
 from ratta._project.images import find_samples
 from ratta._project.imports.plan import ImportOptions, Side, plan_import
 from ratta._project.questions import Question, finding_questions
 from ratta._project.snapshot import Answer, Snapshot
 from ratta._project.status import USUAL_MARGIN, Progress, Status, progress_towards, status_of
+from ratta._project.threshold import SETTING, OperatingPoint, set_threshold, stored_point
 
 if TYPE_CHECKING:
     from ratta._classifier.classifier import Classifier
@@ -244,11 +246,18 @@ class Project:
         """Give each image a person's label, or else the model's. With `scores`, every class's too."""
         return self.snapshot().answers(scores, level)
 
-    def export(self, output: PathInput, format: str | None = None, *, scores: bool = False) -> Exported:
+    def export(
+        self, output: PathInput, format: str | None = None, *, scores: bool = False, level: int | None = None
+    ) -> Exported:
         """Write every image's label. Without a `format`, the suffix of `output` chooses it."""
         output = Path(output).expanduser()
         kind = formats.format_of(output, format, scores)
-        export = Export(self.snapshot(), self.ledger, output, tuple(self.files()), self.index.path, scores)
+        if kind == "classifier" and level is not None:
+            raise UsageError("a classifier holds the whole tree of classes, so it takes no level")
+        checked_level(self.ledger.state(), level)
+        export = Export(
+            self.snapshot(), self.ledger, output, tuple(self.files()), self.index.path, scores, level
+        )
         if kind != "classifier":
             return formats.write(export, kind)
         export.check_files(output)
@@ -269,6 +278,17 @@ class Project:
         from ratta._project.setup import ProjectSetup
 
         return Classifier(ProjectSetup(self), top_k=top_k, min_score=min_score)
+
+    def threshold(
+        self, positive: str | Sequence[str] | None = None, recall: float = 95
+    ) -> OperatingPoint | None:
+        """Have classifiers flag `recall` percent of the classes `positive`. With none, return the threshold."""
+        if positive is None:
+            return stored_point(self.ledger, self.snapshot())
+        return set_threshold(self.ledger, self.snapshot(), positive, recall)
+
+    def clear_threshold(self) -> None:
+        self.ledger.set_setting(SETTING, None)
 
     def changes(self) -> list[Change]:
         """Return every change, the oldest first."""
@@ -342,6 +362,7 @@ class Project:
             if self._view is None or self._view.version != self.index.version():
                 # A rebuilt index may have another model, which only opening it again shows.
                 self._index = self.index if self._view is None else self._reopened()
+                follow(self._index, self.ledger)
                 self._view = open_view(self._index.store)
                 self._view.index = self._index
             self._looked_at = time.monotonic()
@@ -357,7 +378,9 @@ class Project:
         with self._model_lock:
             snapshot = self._present()
             if snapshot.fit and snapshot.state.drawn and not snapshot.audits.rounds:
-                self._asker.adopt_old_audit(snapshot, lambda state: self._at(state, snapshot.audits))
+                self._asker.adopt_old_audit(
+                    snapshot, lambda state: self._at(state, snapshot.audits, snapshot.images)
+                )
                 snapshot = self._present()
             return snapshot
 
@@ -407,19 +430,14 @@ class Project:
 
     def _present(self) -> Snapshot:
         last = self._snapshot
+        images = self.images()  # First, since a new view may move labels to other ids.
         with self.ledger.reading() as (connection, state):
             audits = read_audits(connection, state, last and last.audits)
-        if (
-            last is None
-            or last.state is not state
-            or last.audits is not audits
-            or last.images is not self.images()
-        ):
-            self._snapshot = last = self._at(state, audits)
+        if last is None or last.state is not state or last.audits is not audits or last.images is not images:
+            self._snapshot = last = self._at(state, audits, images)
         return last
 
-    def _at(self, state: State, audits: Audits) -> Snapshot:
-        images = self.images()
+    def _at(self, state: State, audits: Audits, images: IndexView) -> Snapshot:
         taught = labelled(images, audits.teaching(state), state)
         fit = self._fit(state, images, taught, self._snapshot) if len(images) else None
         return Snapshot(state, self.index, images, taught, fit, self._settings.salt, audits)

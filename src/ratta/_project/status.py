@@ -19,6 +19,7 @@ from ratta._ledger.rounds import Goal
 from ratta._ledger.state import State
 from ratta._project.advice import advice_for, warnings_for
 from ratta._project.assessment import Assessment
+from ratta._project.following import edited_since
 from ratta._project.goals import PERCENT
 from ratta._project.grading import checked_level
 from ratta._project.snapshot import Snapshot
@@ -173,7 +174,7 @@ def status_of(snapshot: Snapshot, margin: float = USUAL_MARGIN, level: int | Non
         confusions=_confusions(assessment),
         margin=margin,
         audits_needed=needed,
-        warnings=[*index_notes(state, images), *warnings_for(assessment, figures.loose)],
+        warnings=[*index_notes(state, images), *_edited(snapshot), *warnings_for(assessment, figures.loose)],
         advice=advice_for(advised, goal and goal.looks_left, len(suspects), needed, margin),
         statement=statement_of(assessment, proven, overall and (overall.low, overall.high)),
     )
@@ -200,6 +201,22 @@ def index_notes(state: State, images: IndexView) -> list[str]:
             "Such a label is kept, and counts again when its image is added."
         )
     return notes
+
+
+def _edited(snapshot: Snapshot) -> Iterator[str]:
+    state, images = snapshot.state, snapshot.images
+    labels = {**state.taught, **state.audited}
+    if len(labels) == len(snapshot.labels[0]):
+        return
+    successors = edited_since(snapshot.index, [key for key in labels if key not in images.rows])
+    if edited := [(old, new) for old, new in successors.items() if new not in labels and new in images.rows]:
+        old, new = edited[0]
+        (sample,) = images.samples([images.rows[new]])
+        yield (
+            f"{counted(len(edited), 'labelled image was', 'labelled images were')} edited since, such as "
+            f'{sample.source} ("{state.name_of(labels[old])}"). An edited image counts as unlabelled: label it '
+            "again, or restore the file, which brings its label back."
+        )
 
 
 def _shown_names(assessment: Assessment) -> tuple[str, ...]:

@@ -20,9 +20,9 @@ RISK = 0.05
 _FIRST_RISK = 0.045
 """The part of it that the first attempt gets. Most projects need no other."""
 # Stored audits are judged by these bets, so they may not change.
-_BETS = np.array([0.05, 0.2, 0.4, 0.6, 0.8, 0.9, 0.97])
+_BETS = np.array([0.03, 0.12, 0.28, 0.5, 0.7, 0.9, 0.97])
 """Each is the best bet for an audit that meets this share of the loss that would break the goal."""
-_STAKES = np.array([0.25, 0.35, 0.25, 0.1, 0.03, 0.015, 0.005])
+_STAKES = np.array([0.25, 0.4, 0.24, 0.075, 0.025, 0.007, 0.003])
 _NEWTON_STEPS = 4
 
 

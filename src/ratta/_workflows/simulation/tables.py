@@ -44,8 +44,8 @@ def goal_rows(summary: Summary) -> Rows:
 
 def goal_footnotes(summary: Summary) -> list[str]:
     return [
-        f"Each method looked at some of {counted(summary['images'], 'image')} until it held the goal to be met "
-        f"with 95% confidence. Figures are means over {counted(summary['seeds'], 'seed')}.",
+        f"Each method looked at some of {counted(summary['images'], 'image')} until it held the goal to be "
+        f"met with 95% confidence. Figures are means over {counted(summary['seeds'], 'seed')}.",
         *summary["notes"],
     ]
 
