@@ -12,7 +12,6 @@ from ratta._inputs.images.archive_range import with_archive_range
 from ratta._inputs.images.decoder import decode, read_image
 from ratta._inputs.images.rendering import AUTOMATIC, Rendering, rendering_from_json
 
-
 pytestmark = pytest.mark.filterwarnings("ignore:.*stored as RGB:DeprecationWarning")
 
 
