@@ -1,5 +1,6 @@
 """The column `detail`: how far an image's patches lie from those that are usual in its archive."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from typing import TYPE_CHECKING
@@ -15,8 +16,7 @@ from ratta._encoders.encoder import pixels_of
 from ratta._encoders.graphs.backends import Runner, Tower
 from ratta._encoders.graphs.opening import open_tower
 from ratta._encoders.graphs.samples import sample_pixels
-from ratta._encoders.identity import Preprocessing, whole_digest
-from ratta._encoders.models import first_stage
+from ratta._encoders.models.first_stage import FOLDER_VARIABLE, dinov2_preprocessing, locate_dinov2
 from ratta._encoders.runtime import AUTO
 from ratta._encoders.views.kinds import plain_view
 from ratta._inputs.files.sampling import even_sample
@@ -25,14 +25,12 @@ from ratta._inputs.images.reducing import needed_side
 from ratta._inputs.images.rendering import Rendering
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from ratta._encoders.graphs.modules import TowerModule
 
 # A stored bank means nothing with another side or other depths.
 _SIDE = 224
 _DEPTHS = (3 / 12, 6 / 12, 9 / 12)
-_PREPROCESSING = Preprocessing(_SIDE, None, Image.Resampling.BICUBIC, first_stage._MEAN, first_stage._STD)
+_PREPROCESSING = dinov2_preprocessing(_SIDE)
 BANK_IMAGES = 128
 _BATCH = 8
 
@@ -70,26 +68,26 @@ class Detail:
         for some in batched(images, _BATCH):
             patches = patches_of(some, self._backend)
             if patches.shape[-1] != self.bank.shape[-1]:
-                raise RattaError(
-                    f"--detail was learnt with another model; check {first_stage.FOLDER_VARIABLE}"
-                )
+                raise RattaError(f"--detail was learnt with another model; check {FOLDER_VARIABLE}")
             yield oddness.distances(patches, self.bank)
 
 
 def patches_of(images: Sequence[Image.Image], backend: str | None) -> Array:
     """Return the unit patches [images, layers, patches, width] of a square grid, in float16."""
     pixels = pixels_of([plain_view(image, _PREPROCESSING) for image in images], _PREPROCESSING)
-    return unit(_runner(first_stage._locate(), backend or AUTO).run(pixels)[0]).astype(np.float16)
+    return unit(_runner(os.environ.get(FOLDER_VARIABLE), backend or AUTO).run(pixels)[0]).astype(np.float16)
 
 
 @cache
-def _runner(folder: "Path", backend: str) -> Runner:
+def _runner(named_folder: str | None, backend: str) -> Runner:
+    """Open the model once for each folder that the user may name."""
+    folder, key = locate_dinov2("--detail")
+
     def module() -> "TowerModule":
         from ratta._encoders.detail.patch_tower import patch_module
 
         return patch_module(folder, _SIDE, _DEPTHS)
 
-    key = whole_digest(folder / name for name in first_stage._FILES)
     samples = partial(sample_pixels, _PREPROCESSING)
     return open_tower(Tower("the model of --detail", f"{key}-patches", module, samples), backend)
 

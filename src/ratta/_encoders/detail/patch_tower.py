@@ -6,21 +6,17 @@ import torch
 from torch import Tensor
 
 from ratta._encoders.graphs.modules import TowerModule
-from ratta._encoders.models.first_stage_tower import first_stage_module
+from ratta._encoders.models.first_stage_tower import load_dinov2
 
 
 def patch_module(folder: Path, side: int, depths: tuple[float, ...]) -> TowerModule:
     """Return the map from pixels [images, 3, side, side] to patches [images, depths, patches, width]."""
-    model = first_stage_module(folder, side).model
-    embeddings = model.embeddings
+    model, first_tokens = load_dinov2(folder, side)
     layers = model.encoder.layer
     wanted = [max(1, round(share * len(layers))) for share in depths]
-    blank = torch.zeros(1, 1 + (side // model.config.patch_size) ** 2, model.config.hidden_size)
-    positions = embeddings.interpolate_pos_encoding(blank, side, side).clone()
 
     def run(pixels: Tensor) -> list[Tensor]:
-        class_token = embeddings.cls_token.expand(pixels.shape[0], -1, -1)
-        after = [torch.cat([class_token, embeddings.patch_embeddings(pixels)], 1) + positions]
+        after = [first_tokens(pixels)]
         for layer in layers[: max(wanted)]:
             after.append(layer(after[-1]))
         patches = torch.stack([after[depth][:, 1:] for depth in wanted], 1)

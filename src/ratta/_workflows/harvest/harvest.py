@@ -10,7 +10,7 @@ from itertools import islice, takewhile
 import pyarrow as pa
 
 from ratta._base.work import batched, progress
-from ratta._index.adding import commit, commits
+from ratta._index.adding import commit_rows, commits
 from ratta._index.cluster import Cluster
 from ratta._index.index import Index
 from ratta._index.rows import TOO_SMALL, Row
@@ -45,7 +45,7 @@ class Harvest:
     def run(self, lists: Sequence[str], cluster: Cluster | None = None) -> Tally:
         tally = self.tally
         size = _URLS_PER_ROUND * (cluster.size if cluster else 1)
-        with self._index.store.place.sole_writer(), progress("Harvesting", None, "URL") as bar:
+        with self._index.writing(), progress("Harvesting", None, "URL") as bar:
             self._count_earlier()
             stream = self._unvisited(candidates(lists, self._matcher, tally))
             waiting: list[Candidate] = []
@@ -88,7 +88,7 @@ class Harvest:
         """Commit the images first. A kill between the two commits then costs only a second download."""
         tally = self.tally
         whole = [row._replace(caption=tidy(row.caption)) for row in rows if not row.fault]
-        added, _ = commit(self._index.store, whole)
+        added = commit_rows(self._index.store, whole).new
         tally.added += len(added)
         tally.failures[causes.DUPLICATE] += len(whole) - len(added)
         tally.images.update(label for row in added for label in self._matcher(row.caption))
