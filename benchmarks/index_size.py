@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from ratta._base.work import batched
-from ratta._index.adding import commit
+from ratta._index.adding import commit_rows
 from ratta._index.local_place import LocalPlace
 from ratta._index.rows import Row
 from ratta._index.store import Store, image_schema
@@ -32,7 +32,7 @@ def measure(folder: Path, count: int, per_commit: int) -> None:
             started = time.monotonic()
             ratios = []
             for some in batched(ids, per_commit):
-                commit(store, [random_row(f"/gone/{stage}/{each[:8]}.jpg", each) for each in some])
+                commit_rows(store, [random_row(f"/gone/{stage}/{each[:8]}.jpg", each) for each in some])
                 stored = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
                 ratios.append(stored / (store.count() * row_bytes))
             print(

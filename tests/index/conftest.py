@@ -35,11 +35,11 @@ def make(index, tmp_path, monkeypatch):
 def encoded(monkeypatch):
     """The number of images in each batch that has gone to the model."""
     counts = []
-    usual = Encoder.embed_cached
+    usual = Encoder.embed_with_features
 
     def counting(self, pictures, *others, **named):
         counts.append(len(pictures))
         return usual(self, pictures, *others, **named)
 
-    monkeypatch.setattr(Encoder, "embed_cached", counting)
+    monkeypatch.setattr(Encoder, "embed_with_features", counting)
     return counts

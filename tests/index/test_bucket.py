@@ -94,3 +94,27 @@ def test_a_silent_writer_loses_its_lease_and_cannot_commit(bucket, siglip, photo
     assert index.add(photos).added == 5
     with pytest.raises(RattaError, match="taken over"), silent.committing():
         pass
+
+
+def test_a_reader_carries_on_through_remove_and_compact(bucket, make, photos):
+    index = make(*photos, path=f"{bucket}/index")
+    table = index.store.latest()
+    index.remove(photos[0])
+    assert index.compact().in_use
+    assert len(index.store.take(table, [0, 1, 2, 3, 4], ["thumbnail"])) == 5
+    del table
+    assert not index.compact().in_use
+
+
+@pytest.mark.parametrize("ignored", ["IfNoneMatch", "IfMatch"])
+def test_a_store_that_ignores_conditions_is_not_written_to(bucket, make, photos, monkeypatch, ignored):
+    usual = bucket_place.BucketPlace._call
+
+    def careless(place, operation, **arguments):
+        arguments.pop(ignored, None)
+        return usual(place, operation, **arguments)
+
+    monkeypatch.setattr(bucket_place.BucketPlace, "_call", careless)
+    with pytest.raises(RattaError, match="ignores conditional writes"):
+        make(*photos, path=f"{bucket}/index")
+    assert bucket_place.BucketPlace(f"{bucket}/index").names() is None

@@ -184,3 +184,16 @@ def test_import_runs_no_code_from_a_pickle(ratta, siglip, tmp_path):
     (tmp_path / "pets").write_bytes(pickle.dumps({"embedding": MakesFolder()}))
     result = ratta("index", "import", tmp_path / "index", tmp_path / "pets", "--model", siglip)
     assert (result.code, "not allowed" in result.err, (tmp_path / "made").exists()) == (2, True, False)
+
+
+def test_import_compares_the_images_that_it_can_reach(ratta, index, siglip, tmp_path):
+    write_embeddings(tmp_path / "out")
+    (tmp_path / "far").mkdir()
+    for at in range(5):
+        (tmp_path / f"far/{at}.jpg").write_bytes(IMAGES[at])
+    command = ("index", "import", tmp_path / "index", tmp_path / "out", "--model", siglip)
+    run = ratta(*command)
+    assert (run.code, "was not made with" in run.err, (tmp_path / "index").exists()) == (2, True, False)
+    right = index.encoder().embed_images([Picture(each).image for each in IMAGES[:5]])[:, 0]
+    np.save(tmp_path / "out/img_emb/img_emb_0.npy", right)
+    assert ratta(*command).code == 0

@@ -4,7 +4,7 @@ import os
 import shutil
 import sqlite3
 import zipfile
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import numpy as np
 import pytest
@@ -14,6 +14,8 @@ from PIL import Image
 from retagging import retag, to_format_1
 
 from ratta import Index, Project
+from ratta._index.identifying import version_of_tables
+from ratta._index.local_place import LocalPlace
 from ratta._index.view import open_view
 from ratta._inputs.files.splitting import Splitting
 from ratta._project.following import edited_since, follow
@@ -228,6 +230,35 @@ class TestFormat1:
         found = [old.index.identify(source) for source in before]
         assert found == [None if source.endswith("1.jpg") else image for source, image in before.items()]
         assert (labels(old.path), Index.open(old.index.path).format_version) == (self.LABELS, 1)
+
+    def test_it_opens_where_it_cannot_be_written(self, old, monkeypatch):
+        monkeypatch.setattr("ratta._index.local_place.LocalPlace.sole_writer", None)
+        index = Index.open(old.index.path)
+        assert (len(index.search("red")), index.verify().problems, index.copies()) == (4, (), {})
+
+    def test_an_upgrade_that_is_cut_short_at_any_commit_is_finished_by_the_next(
+        self, old, folder, monkeypatch
+    ):
+        before = rows(old.index)
+        retag(folder / "n/0.jpg")
+        usual = LocalPlace.committing
+
+        @contextmanager
+        def fatal(place):
+            version = version_of_tables(old.index.tables)
+            with usual(place):
+                yield
+            if version_of_tables(old.index.tables) != version:
+                raise KeyboardInterrupt
+
+        monkeypatch.setattr(LocalPlace, "committing", fatal)
+        for _ in range(4):
+            with pytest.raises(KeyboardInterrupt):
+                Index.open(old.index.path).add(folder)
+            assert rows(old.index) == before
+        monkeypatch.setattr(LocalPlace, "committing", usual)
+        old.index.add(folder)
+        assert (rows(old.index), labels(old.path), old.index.tables.files.count()) == (before, self.LABELS, 4)
 
     def test_files_retagged_before_the_upgrade_keep_their_ids(self, old, folder, encoded):
         before = rows(old.index)

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 app = new_app("Build and look after an index of unlabelled images.")
 
+Detail = Annotated[bool, Option("--detail", help="Also describe small patches, to find small defects.")]
+
 
 @app.command()
 def add(
@@ -29,6 +31,13 @@ def add(
         list[str], Argument(metavar="SOURCE...", help="Images, tar shards, parquet files, folders and URLs.")
     ],
     ray: options.Ray = None,
+    detail: Detail = False,
+    bursts: Annotated[
+        bool | None, Option("--bursts/--no-bursts", help="Take photos that are seconds apart as one event.")
+    ] = None,
+    burst_gap: Annotated[
+        float | None, Option(metavar="SECONDS", help="The longest pause within a burst.  [default: 10]")
+    ] = None,
     keep_deleted: Annotated[
         bool, Option("--keep-deleted", help="Keep the images whose files were deleted from the folders.")
     ] = False,
@@ -52,7 +61,51 @@ def add(
     splitting = calls.splitting(context)
     check_sources(sources)  # Before a model is fetched.
     opened = ratta.Index(index, calls.runtime(context), model, create=True)
-    _conclude(opened.add(sources, ray=ray, keep_deleted=keep_deleted, **asdict(splitting)), len(opened))
+    result = opened.add(
+        sources,
+        **asdict(splitting),
+        detail=detail,
+        bursts=bursts,
+        burst_gap=burst_gap,
+        keep_deleted=keep_deleted,
+        ray=ray,
+    )
+    _conclude(result, len(opened))
+
+
+@app.command()
+def fill(
+    index: options.IndexArgument,
+    detail: Detail = False,
+    model: options.Model = None,
+    device: options.Device = "auto",
+    backend: options.Backend = "auto",
+) -> None:
+    """Compute the features that an older index lacks. Run it again to resume."""
+    result = ratta.Index.open(index, model=model, device=device, backend=backend).fill(detail=detail)
+    print(f"Filled {counted(result.filled, 'image')}.")
+    if result.failed:
+        print(
+            f"{counted(len(result.failed), 'image')} could not be read, and features are used only once "
+            "every image has them. Add their folder again, or drop them with `ratta index remove`."
+        )
+    raise typer.Exit(1 if result.failed else 0)
+
+
+@app.command()
+def join(
+    index: options.IndexArgument,
+    table: Annotated[str, Argument(metavar="TABLE", help="A CSV, TSV or .xlsx file of metadata.")],
+    site: Annotated[str, Option(metavar="COLUMN", help="The column that gives the site.")] = "site",
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column of files or folders, if its title is unusual.")
+    ] = None,
+) -> None:
+    """Take each image's site from a table, in place of its folder."""
+    result = ratta.Index.open(index).join(table, site=site, by=by)
+    print(f"Placed {counted(result.images, 'image')} at {counted(result.sites, 'site')}.")
+    if result.unmatched:
+        log.warning("%s nothing in the index.", counted(result.unmatched, "row names", "rows name"))
 
 
 @app.command("import")

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ratta._base.work import counted, log
 from ratta._index.aliases import Aliases
+from ratta._index.columns import FEATURE_BITS, FILLED, filled_of
 from ratta._index.origins import absolute, is_file, is_respelling, shows
 from ratta._index.rows import Row
 from ratta._index.store import Store
@@ -103,12 +104,8 @@ def commits(rows: Iterable[Row]) -> Iterator[list[Row]]:
         yield pending
 
 
-def commit(store: Store, rows: list[Row]) -> tuple[list[Row], None]:
-    return commit_rows(store, rows).new, None
-
-
 def commit_rows(store: Store, rows: list[Row]) -> Committed:
-    ids = _stored_ids(store, rows)
+    ids = stored_ids(store, rows)
     first: dict[str, Row] = {}
     for row in rows:
         first.setdefault(ids[str(row.id)], row)
@@ -125,7 +122,7 @@ def commit_rows(store: Store, rows: list[Row]) -> Committed:
     return Committed(new, {key: image for key, image in ids.items() if image in homes}, len(moved), copies)
 
 
-def _stored_ids(store: Store, rows: list[Row]) -> dict[str, str]:
+def stored_ids(store: Store, rows: list[Row]) -> dict[str, str]:
     """Return the id under which each row is stored, or will be. A row from format 1 has its checksum."""
     aliases = Aliases(store.place)
     held = held_ids(store, {key for row in rows for key in (row.id, row.checksum) if key})
@@ -161,5 +158,7 @@ def _as_table(rows: list[Row], schema: pa.Schema) -> pa.Table:
         "source": [_source(row) for row in rows],
         "caption": [row.caption for row in rows],
         "thumbnail": [row.thumbnail for row in rows],
+        **{name: [getattr(row, name) for row in rows] for name in FEATURE_BITS},
+        FILLED: list(map(filled_of, rows)),
     }
     return pa.table(columns, schema=schema)

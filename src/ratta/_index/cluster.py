@@ -16,10 +16,12 @@ from ratta._base.extras import require
 from ratta._base.work import batched, counted, log
 from ratta._encoders.identity import ModelIdentity
 from ratta._encoders.runtime import Runtime
+from ratta._index.columns import FEATURE_BITS
 from ratta._index.identifying import IdSet
 from ratta._index.rows import Embedder, Row
 
 if TYPE_CHECKING:
+    from ratta._encoders.detail.detail import Detail
     from ratta._encoders.encoder import Encoder
 
 Work = Callable[[Iterable[Any], Embedder], Iterator[Row]]
@@ -29,7 +31,7 @@ _JOBS_AT_ONCE = 4096
 _JOBS_AHEAD = 2  # For each worker, so that none waits for the driver.
 _SHARE_OF_ONE_CORE = 0.5
 _CONNECT_SECONDS = 10
-_TYPES = {"source": pa.binary(), "vector": pa.binary(), "thumbnail": pa.binary()}
+_TYPES = dict.fromkeys(("source", "vector", "thumbnail", *FEATURE_BITS), pa.binary())
 _TYPES |= {"taken": pa.timestamp("ms"), "orientation": pa.int8()}
 _SCHEMA = pa.schema((name, _TYPES.get(name, pa.string())) for name in Row._fields)
 
@@ -53,6 +55,7 @@ class Cluster:
         held: Callable[[], IdSet],
         model: ModelIdentity,
         runtime: Runtime,
+        detail: "Detail | None",
     ) -> Iterator[Row]:
         ray = self._ray
         on_gpus = bool(self._gpus) and runtime.device != "cpu"
@@ -64,7 +67,7 @@ class Cluster:
             rows = ray.data.from_items([json.dumps(job) for job in some], override_num_blocks=len(some))
             rows = rows.map_batches(
                 _Worker,
-                fn_constructor_args=(work, [ray.put(held())], model, runtime),
+                fn_constructor_args=(work, [ray.put(held())], model, runtime, detail),
                 batch_size=1,
                 batch_format="pyarrow",
                 compute=ray.data.ActorPoolStrategy(size=size, max_tasks_in_flight_per_actor=_JOBS_AHEAD),
@@ -141,17 +144,20 @@ def without_dashboard() -> Iterator[None]:
 
 
 class _Worker:
-    def __init__(self, work: Work, held: list[Any], model: ModelIdentity, runtime: Runtime) -> None:
+    def __init__(
+        self, work: Work, held: list[Any], model: ModelIdentity, runtime: Runtime, detail: "Detail | None"
+    ) -> None:
         import ray
 
         self._work = work
         self._held = ray.get(held[0])
+        self._detail = detail
         self._model = model
         self._runtime = runtime
 
     def __call__(self, batch: pa.Table) -> pa.Table:
         entries = [entry for job in batch["item"].to_pylist() for entry in json.loads(job)]
-        rows = self._work(entries, Embedder(lambda: self._encoder, lambda _: self._held))
+        rows = self._work(entries, Embedder(lambda: self._encoder, lambda _: self._held, self._detail))
         return pa.Table.from_pylist([row._asdict() for row in rows], _SCHEMA)
 
     @cached_property

@@ -1,5 +1,7 @@
 """The public `Index`: a store, and the model that fills it."""
 
+import io
+import math
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,19 +11,24 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ratta._base.errors import RattaError, UsageError, first_line
 from ratta._base.extras import require
 from ratta._base.prediction import Match
 from ratta._base.text import check_length
 from ratta._base.work import log, progress
+from ratta._core.bursts import USUAL_GAP_SECONDS
+from ratta._core.learning.columns import DETAIL, LAYERS
 from ratta._encoders.identity import DEFAULT_MODEL, ModelIdentity
 from ratta._encoders.runtime import Runtime
 from ratta._index import format_1
 from ratta._index.adding import AddResult, commit_all
 from ratta._index.checking import VerifyResult, verify
 from ratta._index.cluster import Cluster, Work, connected
-from ratta._index.columns import SAMPLE_COLUMNS, samples_of
+from ratta._index.columns import FILLED, SAMPLE_COLUMNS, features_in_all, samples_of
 from ratta._index.compacting import CompactResult, compact, tidy
+from ratta._index.filling import FillResult, fill
 from ratta._index.folders import Folders, is_within
 from ratta._index.identifying import Finder, version_of_tables
 from ratta._index.local_place import LocalPlace
@@ -44,8 +51,11 @@ from ratta._inputs.images.pictures import Picture
 from ratta._inputs.images.rendering import read_rendering
 
 if TYPE_CHECKING:
+    from ratta._encoders.detail.detail import Detail
     from ratta._encoders.encoder import Encoder
+    from ratta._index.joining import JoinResult
 
+_BANK_FILE = "detail-bank.npy"
 _FILES_TRIED = 200
 _LOADING = Lock()
 """Threads that want a model at once load it once. An index holds no lock itself, so it can be pickled."""
@@ -67,6 +77,7 @@ class Index:
         self._manifest = read_manifest(place)
         self._known_moves: list[Move] | None = None
         self._guessed: Folders | None = None
+        self._detail: Detail | None = None
         self._finder: Finder | None = None
         self.tables = Tables(place, self.identity.dimension, self._moves)
         self.store = self.tables.images
@@ -132,6 +143,9 @@ class Index:
         box_categories: str | Sequence[str] | None = None,
         point_size: int | None = None,
         raw: bool = False,
+        detail: bool = False,
+        bursts: bool | None = None,
+        burst_gap: float | None = None,
         keep_deleted: bool = False,
         ray: str | None = None,
     ) -> AddResult:
@@ -154,8 +168,38 @@ class Index:
         found = self.sources(named, splitting)
         if not len(found):
             log.warning("Found no images in %s.", ", ".join(map(os.fspath, named)))
+        if bursts is not None or burst_gap is not None:
+            self.group_bursts(bursts is not False, burst_gap)
         with connected(ray) as cluster:
-            return self.add_sources(found, cluster, keep_deleted=keep_deleted)
+            return self.add_sources(found, cluster, keep_deleted=keep_deleted, detail=detail)
+
+    def fill(self, *, detail: bool = False) -> FillResult:
+        """Compute the features that some images lack, as those of an older index do. Repeat it to resume."""
+        with self.writing():
+            format_1.trace(
+                self.tables, list(self.tables.files.untraced()), self.identity.preprocessing, False
+            )
+            if detail:
+                self._learn_detail(())
+            result = self._fill()
+            tidy(self.tables)
+        return result
+
+    def join(self, table: PathInput, *, site: str, by: str | None = None) -> "JoinResult":
+        """Take each image's site from the column `site` of a table. `by` is that of its files or folders."""
+        from ratta._index.joining import join, read_sites
+
+        rows = read_sites(table, site, by)
+        with self.writing():
+            return join(self.tables, rows)
+
+    def group_bursts(self, wanted: bool = True, gap: float | None = None) -> None:
+        """Take photos of one camera that are at most `gap` seconds apart as one event, or stop doing so."""
+        if gap is not None and not (wanted and 0 <= gap < math.inf):
+            raise UsageError(f"--burst-gap is a number of seconds from 0, and goes with --bursts; not {gap}")
+        with self.writing():
+            usual = USUAL_GAP_SECONDS if self._manifest.burst_gap is None else self._manifest.burst_gap
+            self._save(self._manifest.folders, burst_gap=(usual if gap is None else gap) if wanted else None)
 
     def search(
         self, text: str | None = None, *, image: ImageInput | None = None, count: int = 10
@@ -213,6 +257,18 @@ class Index:
                 self._encoder = self._load(self.model_place if self._encoder else None)
             return self._encoder
 
+    @property
+    def detail(self) -> "Detail | None":
+        """What computes the column of that name, if the index was asked for it."""
+        if self._detail is None and (stored := self._place.read(_BANK_FILE)):
+            from ratta._encoders.detail.detail import Detail
+
+            try:
+                self._detail = Detail(np.load(io.BytesIO(stored), allow_pickle=False), self.runtime.backend)
+            except (ValueError, EOFError) as error:
+                raise RattaError(f"{self.path}/{_BANK_FILE} is damaged ({first_line(error)})") from None
+        return self._detail
+
     def identify(self, name: PathInput) -> str | None:
         """Return the id of the image that a file, or a part of one, shows now. None if it is not held."""
         return self._current_finder().identify(os.fspath(name))
@@ -256,6 +312,7 @@ class Index:
         *,
         watch: Callable[[Row], bool] | None = None,
         keep_deleted: bool = False,
+        detail: bool = False,
     ) -> AddResult:
         """Bring the index in step with `sources`. `watch` sees each image's row, and may stop the run."""
         result = AddResult()
@@ -281,12 +338,16 @@ class Index:
             self._save(sources.remembered_in(self._manifest.folders))
             sync = Sync(self.tables, sources, self.identity.preprocessing)
             self._share_ranges(sync.unknown_files())
+            if detail:
+                self._learn_detail(sync.unread_names())
             entries = sync.entries(skip)
             rows = self.embed(embed_sources, jobs_of(entries) if cluster else [entries], cluster)
             commit_all(self.store, watched(rows), result, sync.record)
             self._save(self._manifest.folders.with_drives(sync.drives()))
             if not is_stopped:
                 sync.finish(result, self._manifest.folders, keep_deleted)
+                if detail:
+                    result.failed |= self._fill().failed
             tidy(self.tables)
         for group in sources.groups:
             result.failed |= group.files.unreadable_folders
@@ -309,10 +370,15 @@ class Index:
     def embed(self, work: Work, jobs: Iterable[Any], cluster: Cluster | None) -> Iterator[Row]:
         if cluster:
             rows = cluster.run(
-                work, jobs, lambda: self._current_finder().every_id(), self.identity, self.runtime
+                work,
+                jobs,
+                lambda: self._current_finder().every_id(),
+                self.identity,
+                self.runtime,
+                self.detail,
             )
             return with_notes_told(rows)
-        embedder = Embedder(self.encoder, lambda ids: held_ids(self.store, ids))
+        embedder = Embedder(self.encoder, lambda ids: held_ids(self.store, ids), self.detail)
         return with_notes_told(work(chain.from_iterable(jobs), embedder))
 
     @contextmanager
@@ -325,6 +391,7 @@ class Index:
         with self._place.sole_writer():
             self._manifest = read_manifest(self._place)  # Another process may have written meanwhile.
             self._known_moves = []
+            self.store.add_missing_columns()
             if self.format_version < FORMAT_VERSION:
                 format_1.list_files(self.tables)
                 self._save(format_1.guess_folders(self.store, home))
@@ -353,6 +420,7 @@ class Index:
         """Give the files that make up an index in a folder."""
         if isinstance(self.path, Path):
             yield self.path / FILE_NAME
+            yield from self.path.glob(_BANK_FILE)
             yield from self.path.glob("*.lance/**/*")
 
     def _folders(self) -> Folders:
@@ -391,6 +459,27 @@ class Index:
         if manifest != self._manifest:
             write_manifest(self._place, manifest)
         self._manifest = manifest
+
+    def _fill(self) -> FillResult:
+        def embedder(names: tuple[str, ...]) -> Embedder:
+            return Embedder(self.encoder, set, self.detail if DETAIL in names else None, LAYERS not in names)
+
+        wanted = [DETAIL] if self.detail else []
+        if LAYERS in features_in_all(self.store.scan([FILLED])) or self.encoder().feature_layers:
+            wanted.append(LAYERS)
+        return fill(self.store, wanted, embedder)
+
+    def _learn_detail(self, coming: Iterable[str]) -> None:
+        """Learn what is usual in the archive, once, from the images that it has and those that are coming."""
+        if self.detail is None:
+            from ratta._encoders.detail.detail import Detail
+
+            names = chain((record.source for record in self.tables.files.starting_with("")), coming)
+            bank = Detail.learn(names, self.identity.preprocessing.rendering, self.runtime.backend).bank
+            content = io.BytesIO()
+            np.save(content, bank)
+            with self.store.explaining("write to"):
+                self._place.write(_BANK_FILE, content.getvalue())
 
     def _share_ranges(self, files: Iterable[str]) -> None:
         """Fix the values that become black and white, for each kind of deep image that is new here."""

@@ -19,6 +19,8 @@ class Manifest:
     folders: Folders
     shares_ranges: bool = True
     """Whether deep images share one range. In format 1 each had its own, and later ones must match."""
+    burst_gap: float | None = None
+    """The most seconds between two photos of one burst. None if bursts are not grouped."""
     format_version: int = FORMAT_VERSION
 
 
@@ -34,8 +36,10 @@ def read_manifest(place: Place) -> Manifest:
         steps_due(place, version, range(FIRST_VERSION, FORMAT_VERSION))  # A newer one may have other keys.
         model = parse_model(content["model"])
         if version == FIRST_VERSION:
-            return Manifest(model, Folders(), False, version)
-        return Manifest(model, Folders.from_json(content["archive"]), content["shares_ranges"])
+            return Manifest(model, Folders(), False, None, version)
+        return Manifest(
+            model, Folders.from_json(content["archive"]), content["shares_ranges"], content.get("burst_gap")
+        )
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise RattaError(f"{place}/{FILE_NAME} cannot be read ({first_line(error)})") from None
 
@@ -45,6 +49,7 @@ def write_manifest(place: Place, manifest: Manifest) -> None:
         "format_version": manifest.format_version,
         "model": manifest.model.to_json(),
         "shares_ranges": manifest.shares_ranges,
+        "burst_gap": manifest.burst_gap,
         "archive": manifest.folders.to_json(),
     }
     try:

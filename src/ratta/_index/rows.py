@@ -4,11 +4,12 @@ import os
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ratta._base.errors import ImageError
 from ratta._base.parts import split_name
 from ratta._base.work import batched, counted, log, read_ahead
+from ratta._core.learning.columns import DETAIL, LAYERS
 from ratta._encoders.identity import Preprocessing
 from ratta._inputs.images.decoder import thumbnail
 from ratta._inputs.images.identities import file_tags
@@ -19,10 +20,12 @@ from ratta._inputs.images.reducing import WORKING_SIDE, needed_side
 from ratta._inputs.images.rendering import AUTOMATIC, Rendering
 
 if TYPE_CHECKING:
+    from ratta._encoders.detail.detail import Detail
     from ratta._encoders.encoder import Encoder
 
 TOO_SMALL = "too small"
 _PER_LOOKUP = 128
+_DETAIL_SIDE = 224
 
 
 class Row(NamedTuple):
@@ -40,6 +43,9 @@ class Row(NamedTuple):
     checksum: str | None = None
     taken: datetime | None = None
     orientation: int = UPRIGHT
+    layers: bytes | None = None
+    detail: bytes | None = None
+    """The columns of features, in float16."""
 
 
 class Item(NamedTuple):
@@ -55,6 +61,8 @@ class Embedder(NamedTuple):
     """Called only if something is new, so that a rerun with nothing to do is quick."""
     held: Callable[[list[str]], Container[str]]
     """Gives those of some ids that the index holds, as a row's own or as an alias."""
+    detail: "Detail | None" = None
+    detail_only: bool = False
 
     def rows(self, items: Iterable[Item], least_side: int = 0, lookup: int = _PER_LOOKUP) -> Iterator[Row]:
         """Give a row for each item, and an image's copies after it. `lookup` items are looked up at once."""
@@ -92,15 +100,24 @@ class Embedder(NamedTuple):
 
         encoder = self.encoder()
         steps = encoder.identity.preprocessing
-        side = max(least_side, side_for(steps))
+        side = max(least_side, side_for(steps), needed_side(_DETAIL_SIDE, crops=False) if self.detail else 0)
         for batch in batched(read_ahead(decoded, pairs, encoder.batch_size), encoder.batch_size):
             pictures = [picture for row, picture in batch if not row.fault]
-            vectors = iter(
-                encoder.embed_cached(pictures, keep=False)[:, 0].astype("float16") if pictures else ()
-            )
-            yield from (
-                row if row.fault else row._replace(vector=next(vectors).tobytes()) for row, _ in batch
-            )
+            cells = self._cells(encoder, pictures) if pictures else {}
+            values = (dict(zip(cells, each, strict=True)) for each in zip(*cells.values(), strict=True))
+            yield from (row if row.fault else row._replace(**next(values)) for row, _ in batch)
+
+    def _cells(self, encoder: "Encoder", pictures: list[Picture]) -> dict[str, list[Any]]:
+        """Return the embeddings and the features, by the names of a row's fields."""
+        arrays = {}
+        if not self.detail_only:
+            arrays["vector"], arrays[LAYERS] = encoder.embed_with_features(pictures, keep=False)
+        if self.detail:
+            arrays[DETAIL] = self.detail.column([picture.image for picture in pictures])
+        return {
+            name: [each.astype("float16").tobytes() or None for each in array]
+            for name, array in arrays.items()
+        }
 
 
 def side_for(steps: Preprocessing) -> int:

@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ import pyarrow.compute as pc
 from ratta._base.errors import RattaError, first_line
 from ratta._base.samples import ID
 from ratta._base.work import batched
+from ratta._index.columns import FEATURE_BITS, FILLED
 from ratta._index.copies import Copy, forget_copy, keep_copy, read_copy
 from ratta._index.moves import Move, rebased
 from ratta._index.place import Place, manifest_name
@@ -46,6 +48,8 @@ def image_schema(dimension: int) -> pa.Schema:
             "source": pa.binary(),  # A file's name need not be valid Unicode.
             "caption": pa.string(),
             "thumbnail": pa.binary(),
+            **dict.fromkeys(FEATURE_BITS, pa.binary()),
+            FILLED: pa.int8(),
         }
     )
 
@@ -57,7 +61,7 @@ class Store:
         self, place: Place, name: str, schema: pa.Schema, moves: Callable[[], Sequence[Move]] = tuple
     ) -> None:
         """`moves` gives the folders that came along with a moved index. Sources are read as they are now."""
-        self._moves = moves
+        self.moves = moves
         self.place = place
         self.schema = schema
         self._name = name
@@ -90,6 +94,23 @@ class Store:
         version = self.newest_version() if isinstance(self.place.path, Path) else None
         return None if version is None else read_copy(self.place.uri, version)
 
+    def opener(self, copy: Copy) -> Callable[[], Any] | None:
+        """Return what opens the table behind a copy, and keeps it readable meanwhile. None if it is gone."""
+        number = int(copy.version.split()[-2])
+
+        @cache
+        def table() -> Any:
+            with self.explaining("read"):
+                opened = self._newest()
+                opened.checkout(number)
+            return opened
+
+        with self.explaining("read"):
+            release = self.place.hold(self._name, number)
+        if release:
+            weakref.finalize(table.__wrapped__, release)
+        return release and table
+
     def newest_version(self) -> str | None:
         """Return what `version` would give for `latest`, without loading LanceDB."""
         with self.explaining("read"):
@@ -97,8 +118,8 @@ class Store:
         return None if number is None else self._version(number)
 
     def read_whole(self, table: Any) -> Copy:
-        """Read every row, less its thumbnail, of a table that fits in memory."""
-        schema = pa.schema(field for field in self.schema if field.name != "thumbnail")
+        """Read every row, less its thumbnail and features, of a table that fits in memory."""
+        schema = pa.schema(each for each in table.schema if each.name not in ("thumbnail", *FEATURE_BITS))
         copy = Copy(self.version(table), pa.Table.from_batches(self.scan(schema.names, table), schema))
         if isinstance(self.place.path, Path):
             keep_copy(self.place.uri, copy)
@@ -140,7 +161,7 @@ class Store:
 
     def as_now(self, rows: Any) -> Any:
         """Return a table or a block of rows, with each source where its file now lies."""
-        if "source" not in rows.schema.names or not (moves := self._moves()):
+        if "source" not in rows.schema.names or not (moves := self.moves()):
             return rows
         return rows.set_column(
             rows.schema.get_field_index("source"), "source", rebased(rows["source"], moves)
@@ -187,7 +208,10 @@ class Store:
         if not values:
             return
         cells = pa.array(values.values(), self.schema.field(column).type)
-        rows = pa.table({"id": list(values), column: cells})
+        self.update_rows(pa.table({"id": list(values), column: cells}))
+
+    def update_rows(self, rows: pa.Table) -> None:
+        """Set the columns that `rows` have, in the rows with their ids."""
         with self._committing():
             self._newest().merge_insert("id").when_matched_update_all().execute(rows)
 
@@ -199,6 +223,15 @@ class Store:
         with self._committing():
             merge = self._newest().merge_insert("id")
             merge.when_matched_update_all().when_not_matched_insert_all().execute(rows)
+
+    def add_missing_columns(self) -> None:
+        """Add, empty, the columns that an older table lacks."""
+        if (table := self._newest()) is not None:
+            with self.explaining("read"):
+                missing = [each for each in self.schema if each.name not in table.schema.names]
+            if missing:
+                with self._committing():
+                    table.add_columns(missing)
 
     def store_moves(self) -> None:
         """Write down the sources as they are now."""

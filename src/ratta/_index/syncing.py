@@ -57,6 +57,13 @@ class Sync:
         names = (name for name, group in self._names if group)
         return (name for name in names if origins.absolute(name) not in self._before)
 
+    def unread_names(self) -> Iterator[str]:
+        """Give the images of the files that are new, or their parts."""
+        for name, group in self._names:
+            if group and origins.absolute(name) not in self._before:
+                with suppress(ImageError):
+                    yield from [part_name(name, part) for part in group.splitter.parts(name)]
+
     def entries(self, skip: Callable[[str, int], bool]) -> Iterator[Entry]:
         """Give what must be read. `skip` is told of each unchanged file's images, and may end the run."""
         for name, group in self._names:

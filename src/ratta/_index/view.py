@@ -5,7 +5,7 @@ A small index is held in memory. A large one is read as needed, so its size does
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -16,7 +16,9 @@ import pyarrow as pa
 from ratta._base.samples import Sample, group_key, group_numbers
 from ratta._base.work import batched, progress
 from ratta._core.arrays import NO_COLUMNS, Array, Columns, Found, blocks, nearest_in_blocks, unit
-from ratta._index.columns import SAMPLE_COLUMNS, samples_of, vectors_of
+from ratta._index.columns import FILLED, SAMPLE_COLUMNS, features_in_all, features_of, samples_of, vectors_of
+from ratta._index.copies import Copy
+from ratta._index.provenance import Provenance, provenance_version, read_provenance
 from ratta._index.store import Store
 
 MOST_IN_MEMORY = 50_000
@@ -47,6 +49,7 @@ class IndexView(ABC):
     """The names of the features that every row has."""
     store: Store | None = None
     index: Any = None
+    _provenance: tuple[object, Provenance] | None = None
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -116,8 +119,19 @@ class IndexView(ABC):
         """Return the ids that an image has here: its own, and that of a row in memory with its embedding."""
         return set() if image_id is None else {image_id}
 
-    def read_samples(self) -> list[Sample]:
-        return list(self.all_samples())
+    def provenance(self) -> Provenance:
+        """Return the sites, times and bursts, which may change within a version. Do not call it per row."""
+        version = provenance_version(self.store) if self.store else None
+        if self._provenance is None or self._provenance[0] != version:
+            ids, sources = self._ids_and_sources()
+            self._provenance = (
+                version,
+                read_provenance(self.store, ids, sources) if self.store else Provenance(sources),
+            )
+        return self._provenance[1]
+
+    def _ids_and_sources(self) -> tuple[pa.Array, pa.Array]:
+        return pa.array(self.ids, pa.string()), pa.array(map(os.fsencode, self.sources), pa.binary())
 
     def uncached(self) -> Self:
         """Return the same view with no version, so that work on it leaves nothing on the disk."""
@@ -210,6 +224,20 @@ class ArrayView(IndexView):
         return found
 
 
+class _SmallView(ArrayView):
+    """A stored index whose embeddings are in memory. Its features are far larger, and are read as needed."""
+
+    store: Store
+
+    def __init__(self, store: Store, whole: Copy, table: Callable[[], Any]) -> None:
+        super().__init__(vectors_of(whole.rows), samples_of(whole.rows), whole.version, store)
+        self.columns = features_in_all(whole.rows.to_batches()) if FILLED in whole.rows.schema.names else ()
+        self._table = table
+
+    def features(self, rows: Array) -> Columns:
+        return _stored_features(self.store, self._table(), self.columns, rows) if self.columns else NO_COLUMNS
+
+
 class StoredView(IndexView):
     store: Store
 
@@ -219,6 +247,7 @@ class StoredView(IndexView):
         self.version = store.version(table)
         self._table = table
         self._size = table.count_rows()
+        self.columns = features_in_all(store.scan([FILLED], table)) if FILLED in table.schema.names else ()
         self._lookup = _RowLookup(self, table)
         self._read_samples: dict[int, Sample] = {}
 
@@ -267,12 +296,28 @@ class StoredView(IndexView):
 
     def blocks(self, features: bool = False) -> Iterator[Block]:
         start = 0
+        names = self.columns if features else ()
         with progress("Reading the index", len(self)) as bar:
-            for block in self.store.scan(["id", "vector"], self._table):
+            for block in self.store.scan(["id", "vector", *names], self._table):
                 rows = slice(start, start + len(block))
-                yield Block(rows, _Column(block["id"]), unit(vectors_of(block).astype(np.float32)))
+                yield Block(
+                    rows,
+                    _Column(block["id"]),
+                    unit(vectors_of(block).astype(np.float32)),
+                    features_of(block, names),
+                )
                 start = rows.stop
                 bar.update(len(block))
+
+    def features(self, rows: Array) -> Columns:
+        return _stored_features(self.store, self._table, self.columns, rows) if self.columns else NO_COLUMNS
+
+    def _ids_and_sources(self) -> tuple[pa.Array, pa.Array]:
+        schema = pa.schema({"id": pa.large_string(), "source": pa.large_binary()})
+        rows = pa.Table.from_batches(
+            block.cast(schema) for block in self.store.scan(schema.names, self._table)
+        )
+        return rows["id"].combine_chunks(), rows["source"].combine_chunks()
 
     def _column(self, name: str) -> "_Column":
         return _Column(pa.chunked_array([block[name] for block in self.store.scan([name], self._table)]))
@@ -331,14 +376,22 @@ class _RowLookup(Mapping[str, int]):
 
 def open_view(store: Store) -> IndexView:
     """Return a view of the newest version."""
-    if (whole := store.copy()) is None or len(whole.rows) > MOST_IN_MEMORY:
-        table = store.latest()
-        if table is None:
-            return ArrayView(np.empty((0, _dimension(store))), store=store)
-        if table.count_rows() > MOST_IN_MEMORY:
-            return StoredView(store, table)
-        whole = store.read_whole(table)
-    return ArrayView(vectors_of(whole.rows), samples_of(whole.rows), whole.version, store)
+    whole = store.copy()
+    if whole is not None and len(whole.rows) <= MOST_IN_MEMORY and (opener := store.opener(whole)):
+        return _SmallView(store, whole, opener)
+    if (table := store.latest()) is None:
+        return ArrayView(np.empty((0, _dimension(store))), store=store)
+    if table.count_rows() > MOST_IN_MEMORY:
+        return StoredView(store, table)
+    return _SmallView(store, store.read_whole(table), lambda: table)
+
+
+def _stored_features(store: Store, table: Any, names: Sequence[str], rows: Array) -> Columns:
+    distinct, places = np.unique(np.asarray(rows, np.int64), return_inverse=True)
+    # With no rows, one is read all the same, for the widths.
+    taken = (store.take(table, some, list(names)) for some in batched(distinct.tolist() or [0], BLOCK))
+    found = [features_of(each, names) for each in taken]
+    return {name: np.concatenate([each[name] for each in found])[places] for name in names}
 
 
 def _dimension(store: Store) -> int:

@@ -14,7 +14,6 @@ from ratta._inputs.images.decoder import Decoded, ImageInput, read_image
 from ratta._inputs.images.digests import picture_digest
 from ratta._inputs.images.identities import sample_checksum, sample_id
 from ratta._inputs.images.part_reading import read_part
-from ratta._inputs.images.part_reading import release_parents as release_parents
 from ratta._inputs.images.reducing import WORKING_SIDE
 from ratta._inputs.images.rendering import AUTOMATIC, Rendering
 
