@@ -116,9 +116,11 @@ def test_a_large_grid_keeps_its_place_and_labels_what_it_never_loaded(page, tmp_
         page.get_by_role("button", name="Filters").click()
         page.get_by_label("Order", exact=True).select_option("most")
         expect(tile(page, 0)).to_be_in_viewport()
+        page.get_by_role("button", name="Filters (1)").click()
         page.go_back()
         expect(tile(page, MANY - 2)).to_be_in_viewport()
 
+        button(page, "Filters").click()
         page.get_by_label("Folder").select_option(label=f"site ({MANY - 11})")
         expect(page.locator("#total")).to_have_text(f"{MANY - 11} images")
         page.get_by_role("button", name="Select all").click()

@@ -16,7 +16,7 @@ from fastapi.testclient import TestClient
 from reviewing import NAMES, Server, serving, until
 
 from ratta import Index, Project
-from ratta._index.sources import Sources
+from ratta._workflows.review.indexing import Indexing
 
 
 def label(client, image_id, class_id=1, key="a key", **options):
@@ -97,29 +97,30 @@ def test_no_file_outside_the_archive_is_served(tmp_path, siglip):
 def test_it_can_be_taught_while_indexing_runs(tmp_path, siglip, pile, monkeypatch):
     monkeypatch.setattr("ratta._workflows.review.session._REST_PER_SURVEY", 0)
     go_on = threading.Event()
-    tiny.write_pictures(tmp_path / "photos", 150)
+    tiny.write_pictures(tmp_path / "photos", 24)
 
-    class Slow(Sources):
-        def __iter__(self):
-            for number, name in enumerate(super().__iter__()):
-                if number == 140:
-                    go_on.wait()
-                yield name
+    count = Indexing._count
 
+    def pause_early(indexing, row):
+        if indexing.progress.done == 4:
+            go_on.wait()
+        return count(indexing, row)
+
+    monkeypatch.setattr(Indexing, "_count", pause_early)
     index = Index.open(tmp_path / "index", create=True, model=siglip, backend="torch")
     Project.create(tmp_path / "p.ratta", NAMES, index)
-    monkeypatch.setattr("ratta._index.adding._COMMIT_SECONDS", 0.05)
-    with Server(tmp_path / "p.ratta", Slow([tmp_path / "photos"])) as server:
+    monkeypatch.setattr("ratta._index.adding._COMMIT_SECONDS", 0)
+    with Server(tmp_path / "p.ratta", index.sources([tmp_path / "photos"])) as server:
         try:
             early = until(lambda: server.client.get("api/state").json(), lambda state: state["images"])
             card = first_card(server.client)
-            assert (early["indexing"]["running"], early["images"] < 150) == (True, True)
+            assert (early["indexing"]["running"], early["images"] < 24) == (True, True)
             assert label(server.client, card["id"]).status_code == 200
             assert "must wait" in server.post("audit", count=3).json()["error"]
         finally:
             go_on.set()
         whole = until(lambda: server.client.get("api/state").json(), lambda s: not s["indexing"]["running"])
-        assert (whole["images"], whole["taught"]) == (150, 1)
+        assert (whole["images"], whole["taught"]) == (24, 1)
 
 
 @pytest.fixture
@@ -174,6 +175,62 @@ def test_a_folder_is_moved_and_loses_its_index_but_no_label(review, tmp_path, si
     assert "made again" in review(moved).err
     status = Project.open(moved / "labels.ratta").status()
     assert (status.images, status.taught) == (8, 2)
+
+
+@pytest.mark.parametrize("with_index", [True, False])
+def test_a_copied_folder_never_touches_the_original(review, tmp_path, siglip, with_index):
+    original, copy = tmp_path / "photos", tmp_path / "copy"
+    tiny.write_pictures(original, 3)
+    first = review(original, "--classes", "red,green,blue", "--model", siglip, visit=label_one)
+    shutil.copytree(original, copy, ignore=None if with_index else shutil.ignore_patterns(".*"))
+    tiny.write_pictures(copy, 1, start=50)
+    before = {path: path.is_file() and path.read_bytes() for path in original.rglob("*")}
+
+    def write_side_cars(client):
+        label_one(client)
+        asked = {"project": client.get("api/state").json()["key"], "kind": "xmp", "beside_images": True}
+        assert client.post("api/export", json=asked).is_success
+        until(lambda: not client.get("api/export").json()["running"])
+
+    copied = review(copy, visit=write_side_cars)
+    assert (copied.state["images"], copied.state["taught"], len(list(copy.glob("*.xmp")))) == (4, 1, 4)
+    assert copied.state["key"] != first.state["key"]
+    assert {path: path.is_file() and path.read_bytes() for path in original.rglob("*")} == before
+
+
+def test_reopening_says_what_became_of_edited_and_deleted_photos(review, tmp_path, siglip):
+    edited, deleted, kept = tiny.write_pictures(tmp_path / "photos", 3)
+    review(tmp_path / "photos", "--classes", "red,green,blue", "--model", siglip)
+    Project.open(tmp_path / "photos/labels.ratta").label(dict.fromkeys([edited, deleted, kept], "red"))
+    tiny.picture("blue", 99).save(edited)
+    deleted.unlink()
+    again = review(tmp_path / "photos")
+    said = " ".join(again.state["indexing"]["notes"])
+    for part in ("1 edited image, 1 deleted image", f"was edited, such as {edited.name}", "1 label is kept"):
+        assert part in said
+        assert part in again.err
+    assert again.state["images"] == 2
+    assert review(tmp_path / "photos").state["indexing"]["notes"] == []
+
+
+def test_tiles_are_remembered_even_without_the_index(review, tmp_path, siglip):
+    (tmp_path / "scenes").mkdir()
+    tiny.picture("red", 0, (64, 64)).save(tmp_path / "scenes/scene.png")
+    review(tmp_path / "scenes", "--classes", "a,b", "--model", siglip, "--tiles", 32, visit=label_one)
+    assert review(tmp_path / "scenes").state["images"] == 4
+    shutil.rmtree(tmp_path / "scenes/.labels.index")
+    assert review(tmp_path / "scenes").state["images"] == 4
+    assert Project.open(tmp_path / "scenes/labels.ratta").status().taught == 1
+
+
+def test_the_index_is_followed_at_once_after_indexing(tmp_path, siglip, pile, monkeypatch):
+    monkeypatch.setattr("ratta._workflows.review.session._REST_PER_SURVEY", 1e6)
+    index = Index.open(tmp_path / "index", create=True, model=siglip, backend="torch")
+    Project.create(tmp_path / "p.ratta", NAMES, index)
+    with Server(tmp_path / "p.ratta", index.sources(pile[:3])) as server:
+        until(lambda: server.review.is_whole)
+        index.add(pile[3])
+        assert len(server.review.settled(afresh=True).images) == 4
 
 
 @pytest.mark.slow

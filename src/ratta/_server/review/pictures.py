@@ -19,7 +19,8 @@ def routes(review: Review) -> APIRouter:
             (sample,) = review.samples([image_id])
         except UsageError:
             return None
-        return full_size(sample, review.project.index.identity.preprocessing.rendering, side)
+        index = review.project.index
+        return full_size(sample, index.identity.preprocessing.rendering, side, index.identify)
 
     @router.get("/images/{image_id}/thumbnail")
     def thumbnail(image_id: str) -> Response:

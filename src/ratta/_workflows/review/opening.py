@@ -9,6 +9,7 @@ from ratta._base.errors import RattaError, UsageError
 from ratta._base.files import check_outputs
 from ratta._base.work import log
 from ratta._encoders.runtime import Runtime
+from ratta._index.folders import Flags, flags_of, is_within, merged_flags
 from ratta._index.index import Index
 from ratta._index.sources import Sources
 from ratta._inputs.classes.prompts import check_templates
@@ -60,8 +61,11 @@ def open_target(options: ReviewOptions) -> tuple[Project, Sources | None]:
         if project.ledger.setting("index")[0] != own_index(file).name:
             raise  # It is the user's own, and may be on a drive that is unplugged.
         index = _remake_index(project, options)
-    _remember_recipe(project, index)
-    return project, Sources([target], [index.path], options.splitting)
+    splitting = options.splitting if len(index) else _as_before(project, target, options.splitting)
+    sources = index.sources([target], splitting)
+    flags = merged_flags(flags_of(index.splitting_of(target)), flags_of(splitting))
+    _remember_recipe(project, target, flags)
+    return project, sources
 
 
 def _create(file: Path, folder: Path, classes: Classes | None, options: ReviewOptions) -> Project:
@@ -88,9 +92,24 @@ def _remake_index(project: Project, options: ReviewOptions) -> Index:
     return index
 
 
-def _remember_recipe(project: Project, index: Index) -> None:
-    rendering = index.identity.preprocessing.rendering
-    recipe = {"model": os.fspath(index.model), "bands": rendering.bands, "range": rendering.range}
+def _as_before(project: Project, folder: Path, asked: Splitting) -> Splitting:
+    """Return how to split the folder for an index that is empty, and so remembers nothing."""
+    flags = (project.ledger.setting(_RECIPE) or {}).get("flags", {})
+    if "boxes" in flags:
+        flags["boxes"] = folder / flags["boxes"]
+    return Splitting(**merged_flags(flags, flags_of(asked)))
+
+
+def _remember_recipe(project: Project, folder: Path, flags: Flags) -> None:
+    if "boxes" in flags and is_within(flags["boxes"], os.path.abspath(folder)):  # It moves with the folder.
+        flags = flags | {"boxes": os.path.relpath(flags["boxes"], folder)}
+    rendering = project.index.identity.preprocessing.rendering
+    recipe = {
+        "model": project.index.model,
+        "bands": rendering.bands,
+        "range": rendering.range,
+        "flags": flags,
+    }
     with suppress(RattaError):  # A project on a read-only disk can still be looked at.
         project.ledger.set_setting(_RECIPE, recipe)
 

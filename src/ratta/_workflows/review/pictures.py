@@ -2,14 +2,15 @@
 
 import io
 import os
-from pathlib import Path
+from collections.abc import Callable
 
-from PIL import ImageOps
+from PIL import Image, ImageOps
 
 from ratta._base import limits
 from ratta._base.errors import ImageError
 from ratta._base.parts import WHOLE, split_name
 from ratta._base.samples import Sample
+from ratta._inputs.files import zips
 from ratta._inputs.images.pictures import Picture
 from ratta._inputs.images.reducing import WORKING_SIDE
 from ratta._inputs.images.rendering import Rendering
@@ -17,25 +18,38 @@ from ratta._inputs.images.rendering import Rendering
 _JPEG_OPENING = b"\xff\xd8\xff"
 _QUALITY = 92
 
+Identify = Callable[[str], str | None]
+"""Gives the id that an index has for a file. An older index's ids are not those of `Picture`."""
 
-def full_size(sample: Sample, rendering: Rendering, side: int | None = None) -> bytes | None:
+
+def full_size(
+    sample: Sample, rendering: Rendering, side: int | None = None, identify: Identify = lambda _: None
+) -> bytes | None:
     """Return a JPEG, within `side` if that is given, provided that the file is still the indexed image."""
     path, part = split_name(sample.source)
-    if not os.path.isfile(path):
-        return None
     try:
-        if part == WHOLE and os.path.getsize(path) > limits.IMAGE_MB.value * limits.MEGA:
+        if not os.path.isfile(zips.file_on_disk(path)):
             return None
-        content = Path(path).read_bytes() if part == WHOLE else b""
-        picture = Picture(content or sample.source, rendering, side or WORKING_SIDE)
-        if picture.id != sample.id:
+        picture = Picture(sample.source, rendering, side or WORKING_SIDE)
+        if picture.id != sample.id and identify(sample.source) != sample.id:
             return None
-        if content.startswith(_JPEG_OPENING) and rendering.bands is None and side is None:
-            return content
-        # Browsers cannot read some formats, and would show deep images dark.
-        image = picture.image
+        is_as_stored = part == WHOLE and rendering.bands is None and side is None
+        # Browsers cannot read some other formats, and would show deep images dark.
+        return (is_as_stored and _stored_jpeg(path)) or _as_jpeg(picture.image, side)
     except (OSError, ImageError):
         return None
+
+
+def _stored_jpeg(path: str) -> bytes | None:
+    with zips.open_bytes(path) as file:
+        if file.read(len(_JPEG_OPENING)) != _JPEG_OPENING:
+            return None
+        limits.IMAGE_MB.check(file.seek(0, os.SEEK_END) / limits.MEGA, "the file", ImageError)
+        file.seek(0)
+        return file.read()
+
+
+def _as_jpeg(image: Image.Image, side: int | None) -> bytes:
     if side and max(image.size) > side:
         image = ImageOps.contain(image, (side, side))
     buffer = io.BytesIO()

@@ -23,7 +23,7 @@ class Review:
     def __init__(self, project: Project, sources: Sources | None = None) -> None:
         self.project = project
         self.ledger = project.ledger
-        self.indexing = Indexing(project.index, sources)
+        self.indexing = Indexing(project, sources)
         self.snapshot: Snapshot | None = None
         """The latest snapshot. It may be behind the ledger, so its own `state` names its outputs."""
         self.version = 0
