@@ -18,7 +18,7 @@ from ratta._core.audit import Strata, accuracy_interval, count_bounds, strata_of
 from ratta._core.learning.choosing import choose
 from ratta._core.learning.learner import learn
 from ratta._core.learning.survey import Archive, survey_archive
-from ratta._project.audit import audit_order
+from ratta._project.keys import audit_order
 
 LOOKS = (30, 60, 90, 120, 150)
 SIZES = (30, 60, 150)

@@ -17,7 +17,7 @@ from ratta._core.learning.choosing import choose
 from ratta._core.learning.learner import learn
 from ratta._core.learning.survey import Names, survey_archive
 from ratta._core.recipe import Recipe
-from ratta._project.audit import audit_order
+from ratta._project.keys import audit_order
 
 TEXTS = unit_vectors(3, 32, seed=1)
 NAMES = Names(20 * TEXTS.numpy(), np.empty((0, 32), np.float32))

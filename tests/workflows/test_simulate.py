@@ -173,3 +173,18 @@ def test_the_plot_never_replaces_an_image(simulate, data):
     before = image.read_bytes()
     assert "is an input" in simulate("--plot", image).err
     assert image.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("flags", "rival"), [(["--goal", 80], "pac-labels"), (["--recall", "red=80"], "buscarpy")]
+)
+def test_a_goal_is_replayed_beside_its_rival(simulate, flags, rival):
+    methods = json.loads(simulate(*flags, "--seeds", 2, "--json").out)["methods"]
+    assert list(methods) == ["ratta", rival]
+    assert all(0 < each["looks"] <= 30 and each["reached"][0] >= 80 for each in methods.values())
+    assert "0 of 1" in simulate(*flags, "--seeds", 1).out
+
+
+def test_a_goal_that_is_none_is_refused(simulate):
+    for flags in (["--goal", 101], ["--recall", "pink=90"], ["--goal", 90, "--plot", "x.png"]):
+        assert simulate(*flags).code == 2

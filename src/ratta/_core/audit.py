@@ -161,6 +161,16 @@ def audits_needed(population: int, audited: int, right: int, margin: float, spre
     return 0 if is_enough(0) else bisect_left(range(population - audited), True, key=is_enough)
 
 
+def stands_out(audited: Array, wrong: Array) -> Array:
+    """Return [groups]: whether each has too many of the errors for chance, by Fisher's exact test.
+
+    The chance that any group stands out, when all are alike, is at most 5%.
+    """
+    draws = _Draws(np.full(len(audited), audited.sum()), audited, wrong)
+    as_many = 1 - _chance_of_fewer(draws, np.full(len(audited), wrong.sum()), 0)
+    return as_many <= 2 * _TAIL / max(1, np.count_nonzero(audited))
+
+
 def _tally(classes: Array, outputs: int) -> Array:
     return np.bincount(classes[(classes >= 0) & (classes < outputs)], minlength=outputs)
 

@@ -5,6 +5,7 @@ import numpy as np
 from ratta._base.samples import group_key
 from ratta._base.work import counted
 from ratta._core.goal.rounds import GONE
+from ratta._index.view import MOST_IN_MEMORY
 from ratta._project.assessment import Assessment
 from ratta._project.goals import output_of
 
@@ -42,8 +43,13 @@ def warnings_for(assessment: Assessment, loose: int) -> list[str]:
             f"The audit has no answer for {counted(audit.passed_over, 'image')}, skipped or no longer in the "
             "index, which widens its intervals."
         )
-    if audit.answered and assessment.snapshot.images.has_parts:
+    images, has_bursts = assessment.snapshot.images, assessment.snapshot.events.bursts is not None
+    if audit.answered and not has_bursts and images.has_parts:
         warnings.append(_scope(assessment))
+    if not has_bursts and 0 < len(images) <= MOST_IN_MEMORY and images.provenance().seems_to_hold_bursts:
+        warnings.append(
+            "Many photos were taken seconds apart. `ratta index add --bursts` makes each such burst one look."
+        )
     for class_id in audits.goal.recall if audits.goal else ():
         if output_of(class_id, assessment.snapshot.assessment.grading) is None:
             warnings.append("A class that had a goal of recall is gone, and that goal with it.")
@@ -89,7 +95,9 @@ def _towards_goal(assessment: Assessment, looks_left: int) -> str:
     if not all(map(standing.can_meet, claims)):
         stuck = standing.unseen & standing.skipped
         kind = (
-            "skipped or too coarsely labelled" if (assessment.snapshot.given[stuck] >= 0).any() else "skipped"
+            "skipped or too coarsely labelled"
+            if stuck[list(assessment.snapshot.event_labels)].any()
+            else "skipped"
         )
         skipped = counted(int(stuck.sum()), f"{kind} image")
         return f"The goal cannot be met while {skipped} could be wrong. Label some of them, or lower it."

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ratta._core.arrays import UNLABELLED, Array
+from ratta._core.arrays import TINY, UNLABELLED, Array
 from ratta._core.tree import ROOT
 from ratta._ledger.state import BULK, NONE_OF_THESE, Label
 from ratta._project.assessment import Assessment
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 PERSON = "person"
 MODEL = "model"
+_LEAST_SUM = np.finfo(np.float32).tiny
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,21 +49,34 @@ def answers_of(snapshot: "Snapshot", with_scores: bool, level: int | None) -> It
     grading = assessment.grading
     has_tree = state.tree.has_groups and not state.several
     name_of, names_of, label_of = cache(state.name_of), cache(state.names_of), cache(grading.label_of)
+
+    @cache
+    def at_level(label: Label) -> Label:
+        (code,) = grading.codes_of([label]).tolist()
+        return label if code == UNLABELLED else grading.label_of(code)
+
     samples = snapshot.images.all_samples()
-    for rows, seen in fit.features.blocks():
-        probabilities = fit.probabilities(seen)
-        chances = grading.chances(probabilities)
-        codes, scores = _best(assessment, rows, chances, assessment.guess(seen))
+    for block, seen in fit.features.blocks():
+        events = snapshot.events.of(np.arange(block.start, block.start + len(seen.vectors)))
+        if snapshot.events.bursts is None:
+            probabilities, own = fit.probabilities(seen), assessment.guess(seen)
+        else:
+            probabilities = snapshot.burst_chances[events]
+            own = assessment.best(grading.chances(probabilities))
+        chances = grading.chances(probabilities).copy()
+        codes, scores = _best(assessment, events, chances, own)
         labels: list[Label | None] = list(map(label_of, codes.tolist()))
         if has_tree and level is None:
-            labels, scores = _deepest_sure(snapshot, rows, probabilities)
-        for code, label, score, row in zip(codes.tolist(), labels, scores.tolist(), chances, strict=True):
+            labels, scores = _deepest_sure(snapshot, events, probabilities)
+        columns = (events.tolist(), codes.tolist(), labels, scores.tolist(), chances)
+        for event, code, label, score, row in zip(*columns, strict=True):
             sample = next(samples)
             by = MODEL
-            if (given := state.label_of(sample.id)) is not None:
-                by, score = PERSON if state.is_checked(sample.id) else BULK, 1.0
-                is_summed = level is not None and grading.members_of([given]).sum() == 1
-                label = label if is_summed else given
+            if looked := snapshot.event_labels.get(event):
+                by, score = PERSON if looked.is_checked else BULK, 1.0
+                given = state.label_of(sample.id) if state.is_checked(sample.id) else looked.label
+                assert given is not None
+                label = given if level is None else at_level(given)
             yield Answer(
                 image=sample.source,
                 id=sample.id,
@@ -76,39 +90,37 @@ def answers_of(snapshot: "Snapshot", with_scores: bool, level: int | None) -> It
 
 
 def _best(
-    assessment: Assessment, rows: slice, chances: Array, own: tuple[Array, Array]
+    assessment: Assessment, events: Array, chances: Array, own: tuple[Array, Array]
 ) -> tuple[Array, Array]:
     """Return a block's codes and scores. The `chances` of labelled images are made to fit their labels."""
-    grading, given = assessment.grading, assessment.given[rows]
-    fixed, frozen_scores = (each[rows] for each in assessment.fixed)
+    grading, given = assessment.grading, assessment.given[events]
+    fixed, frozen_scores = (each[events] for each in assessment.fixed)
     codes, scores = (
         np.where(fixed == UNLABELLED, own[0], fixed),
         np.where(fixed == UNLABELLED, own[1], frozen_scores),
     )
     chances[given != UNLABELLED] = grading.book.members(given[given != UNLABELLED])
-    labelled, labels = assessment.snapshot.labels
-    for place in np.flatnonzero((labelled >= rows.start) & (labelled < rows.start + len(given))).tolist():
-        if given[row := labelled[place] - rows.start] == UNLABELLED:  # The label is a group.
-            allowed = np.append(grading.members_of([labels[place]])[0], False)
-            within = np.where(allowed, chances[row].clip(min=np.finfo(np.float32).tiny), 0)
-            chances[row] = within / within.sum()
-            codes[row] = codes[row] if allowed[codes[row]] else within.argmax()
+    looks = assessment.snapshot.event_labels
+    for place in np.flatnonzero(assessment.standing.skipped[events] & (given == UNLABELLED)).tolist():
+        if looked := looks.get(int(events[place])):  # The label is a group.
+            allowed = np.append(grading.members_of([looked.label])[0], False)
+            within = np.where(allowed, chances[place].clip(min=TINY), 0)
+            chances[place] = within / within.sum()
+            codes[place] = codes[place] if allowed[codes[place]] else within.argmax()
     return codes, scores
 
 
 def _deepest_sure(
-    snapshot: "Snapshot", rows: slice, probabilities: Array
+    snapshot: "Snapshot", events: Array, probabilities: Array
 ) -> tuple[list[Label | None], Array]:
     """Where an answer is frozen for a goal, the label is that answer or a group that holds it."""
     state, tree = snapshot.state, snapshot.state.tree
-    among = probabilities[:, :-1] / probabilities[:, :-1].sum(1, keepdims=True).clip(
-        min=np.finfo(np.float32).tiny
-    )
+    among = probabilities[:, :-1] / probabilities[:, :-1].sum(1, keepdims=True).clip(min=_LEAST_SUM)
     nodes, _ = tree.deepest_sure(among)
     assert snapshot.fit
     is_none = snapshot.fit.lesson.learner.answers(probabilities) == len(state.classes)
     audited = snapshot.assessment
-    frozen = audited.fixed[0][rows]
+    frozen = audited.fixed[0][events]
     is_none = np.where(frozen == UNLABELLED, is_none, frozen == len(audited.grading.nodes))
     places = np.flatnonzero((frozen != UNLABELLED) & ~is_none)
     leaves = tree.members[audited.grading.nodes].argmax(1)[frozen[places]]

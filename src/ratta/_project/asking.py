@@ -15,8 +15,8 @@ from ratta._ledger.ledger import Ledger
 from ratta._ledger.rounds import Asked, Goal, Population, StoredRound
 from ratta._ledger.state import State, replay
 from ratta._project import questions
-from ratta._project.audit import audit_order, keys_of
 from ratta._project.grading import Grading
+from ratta._project.keys import audit_order
 from ratta._project.questions import Question
 from ratta._project.snapshot import Snapshot
 
@@ -27,7 +27,7 @@ _MOST_NOTED = 500
 class _Draw(NamedTuple):
     """Draws that have been worked out from a snapshot, and are not yet stored."""
 
-    rows: Array
+    events: Array
     """Those to ask about: any that were drawn before, and then the new ones."""
     source: StoredRound | Population | None = None
     """The round that the new ones come from. A population is that of a new round."""
@@ -66,7 +66,7 @@ class Asker:
             population = _frozen(then, order[then.assessment.standing.unseen[order]], None)
         else:  # Its figures are withheld, so the round need only say which classes it was for.
             population = replace(_frozen(now, np.empty(0, np.int64), None), scheme=scheme)
-        draws = np.flatnonzero(np.isin(population.rows, now.images.rows_of(now.state.drawn)))
+        draws = np.flatnonzero(np.isin(population.rows, now.events.named(now.state.drawn)))
         with self._ledger.writing() as (connection, state):
             if rounds.read_version(connection, state) == now.audits.version:
                 rounds.add_exits(connection, rounds.add_round(connection, population), draws, len(draws))
@@ -86,14 +86,14 @@ class Asker:
             return questions.audit_questions(snapshot, waiting[:count])
         count = min(count, max(step.count, len(held)))
         if step.move in (Move.DRAW, Move.EXTEND, Move.BEGIN):
-            if len(rows := questions.first_of(snapshot, waiting, count, held)):
-                return questions.verify_questions(snapshot, rows)
+            if len(events := questions.first_of(snapshot, waiting, count, held)):
+                return questions.verify_questions(snapshot, events, held)
             drawn = self._stored(snapshot, _for_goal(snapshot, step, count))
             return self.questions(self._present(), count) if drawn is None else drawn
         asked = _chosen(snapshot, step, count, held)
-        rows = np.array([snapshot.images.rows[each.id] for each in asked], np.int64)
+        noted = _noted(snapshot, asked, step.move is Move.SAMPLE, for_goal=False)
         with self._ledger.file.writing() as connection:
-            rounds.add_asked(connection, _noted(snapshot, rows, step.move is Move.SAMPLE, for_goal=False))
+            rounds.add_asked(connection, noted)
         return asked
 
     def audit_questions(self, count: int) -> list[Question]:
@@ -106,20 +106,20 @@ class Asker:
     def passed_over(self) -> list[Question]:
         """Return the draws that count and have no answer, such as the skipped ones."""
         snapshot = self._present()
-        rows = [
+        events = [
             each.rows[np.intersect1d(each.unanswered, each.draws)]
             for each in snapshot.assessment.audit.rounds
         ]
-        drawn = self._stored(snapshot, _Draw(np.concatenate([np.empty(0, np.int64), *rows])))
+        drawn = self._stored(snapshot, _Draw(np.concatenate([np.empty(0, np.int64), *events])))
         return self.passed_over() if drawn is None else drawn
 
     def _stored(self, snapshot: Snapshot, draw: _Draw) -> list[Question] | None:
         """Store the draws at once, or give None if the project has changed since they were worked out."""
-        asked = questions.audit_questions(snapshot, draw.rows)
+        asked = questions.audit_questions(snapshot, draw.events)
         if not draw.new and snapshot.state.drawn >= {each.id for each in asked}:
             return asked
-        new_rows = draw.rows[len(draw.rows) - draw.new :][: None if draw.for_goal else _MOST_NOTED]
-        noted = _noted(snapshot, new_rows, is_random=True, for_goal=draw.for_goal)
+        new = asked[len(asked) - draw.new :][: None if draw.for_goal else _MOST_NOTED]
+        noted = _noted(snapshot, new, is_random=True, for_goal=draw.for_goal)
         with self._ledger.writing() as (connection, state):
             if rounds.read_version(connection, state) != snapshot.audits.version:
                 return None
@@ -137,55 +137,54 @@ def _chosen(snapshot: Snapshot, step: Step, count: int, held: Sequence[str]) -> 
     if step.move is Move.TEACH:
         return questions.teaching_questions(snapshot, count, held)
     if step.move is Move.SAMPLE:
-        shuffled = np.random.default_rng(snapshot.salt).permutation(snapshot.sample.rows)
-        return questions.sample_questions(snapshot, questions.first_of(snapshot, shuffled, count, held))
-    rows = questions.first_of(snapshot, step.rows, count, held)
+        shuffled = np.random.default_rng(snapshot.salt).permutation(snapshot.assessment.beliefs.rows)
+        return questions.sample_questions(snapshot, questions.first_of(snapshot, shuffled, count, held), held)
+    events = questions.first_of(snapshot, step.rows, count, held)
     if isinstance(step.claim, Recall):
-        return questions.find_questions(snapshot, rows, snapshot.assessment.grading.ids[step.claim.output])
-    return questions.verify_questions(snapshot, rows)
+        return questions.find_questions(
+            snapshot, events, snapshot.assessment.grading.ids[step.claim.output], held
+        )
+    return questions.verify_questions(snapshot, events, held)
 
 
-def _noted(snapshot: Snapshot, rows: Array, is_random: bool, for_goal: bool) -> list[Asked]:
-    if not len(rows):
+def _noted(snapshot: Snapshot, asked: Sequence[Question], is_random: bool, for_goal: bool) -> list[Asked]:
+    if not asked:
         return []
-    assert snapshot.fit
-    grading = snapshot.assessment.grading
-    chances = snapshot.assessment.chances(snapshot.fit.features.at(rows))
-    answers = grading.book.best(chances)
-    doubts = 1 - grading.book.chance_of(answers, chances)
-    columns = (snapshot.images.samples(rows.tolist()), answers.tolist(), doubts.tolist())
+    assessment, grading = snapshot.assessment, snapshot.assessment.grading
+    snapshot.images.rows_of(each.id for each in asked)  # One look-up for them all.
+    events = snapshot.events.of(np.array([snapshot.images.rows[each.id] for each in asked]))
+    answers, scores = assessment.best(assessment.chances(events))
     return [
-        Asked(sample.id, grading.level, grading.label_of(answer), doubt, is_random, for_goal)
-        for sample, answer, doubt in zip(*columns, strict=True)
+        Asked(each.id, grading.level, grading.label_of(answer), 1 - score, is_random, for_goal)
+        for each, answer, score in zip(asked, answers.tolist(), scores.tolist(), strict=True)
     ]
 
 
 def _waiting(snapshot: Snapshot) -> Array:
-    """Return the rows that are held for an audit, and neither answered nor skipped, in the order drawn."""
-    held = snapshot.images.rows_of(snapshot.state.waiting - snapshot.state.skipped)
-    standing = [*snapshot.assessment.standing.rounds, *filter(None, [snapshot.assessment.plain_round])]
-    drawn = np.concatenate([*(each.rows[each.unanswered] for each in standing), held])
-    _, first = np.unique(drawn, return_index=True)
-    drawn = drawn[np.sort(first)]
-    return drawn[np.isin(drawn, held)]
+    """Return the events that are held for an audit, and neither answered nor skipped, in the order drawn."""
+    assessment = snapshot.assessment
+    held = snapshot.events.named(snapshot.state.waiting)
+    standing = [*assessment.standing.rounds, *filter(None, [assessment.plain_round])]
+    drawn = questions.distinct(np.concatenate([*(each.rows[each.unanswered] for each in standing), held]))
+    return drawn[np.isin(drawn, held) & assessment.standing.askable[drawn]]
 
 
 def _open_draws(snapshot: Snapshot, standing: Sequence[Round]) -> Array:
-    """Return the rows that were drawn and may be asked, the released ones too. No new draw may pass them."""
-    rows = np.concatenate([np.empty(0, np.int64), *(each.rows[each.unanswered] for each in standing)])
-    return rows[snapshot.assessment.standing.askable[rows]]
+    """Return the events that were drawn and may be asked, released or not. No new draw may pass them."""
+    events = np.concatenate([np.empty(0, np.int64), *(each.rows[each.unanswered] for each in standing)])
+    return events[snapshot.assessment.standing.askable[events]]
 
 
 def _for_goal(snapshot: Snapshot, step: Step, count: int) -> _Draw:
     standing = snapshot.assessment.standing
-    if step.move is not Move.BEGIN and len(rows := _open_draws(snapshot, standing.rounds)):
-        return _Draw(rows[:count])
+    if step.move is not Move.BEGIN and len(events := _open_draws(snapshot, standing.rounds)):
+        return _Draw(events[:count])
     if step.move is Move.DRAW:
         return _more(snapshot, snapshot.audits.attempt[step.home], standing.rounds[step.home], count)
     is_new = step.move is Move.BEGIN
-    rows = np.flatnonzero(standing.unseen if is_new else standing.uncovered)
+    events = np.flatnonzero(standing.unseen if is_new else standing.uncovered)
     seed = [snapshot.salt, standing.attempts, 0 if is_new else len(standing.rounds)]
-    order = np.random.default_rng(seed).permutation(rows)
+    order = np.random.default_rng(seed).permutation(events)
     return _first(snapshot, _frozen(snapshot, order, standing.attempts - (not is_new)), count)
 
 
@@ -204,15 +203,19 @@ def _on_request(snapshot: Snapshot, count: int) -> _Draw:
         and (snapshot.assessment.goes_on_auditing or len(_waiting(snapshot)))
     ):
         return _more(snapshot, audits.plain, snapshot.assessment.plain_round, count)
-    order = audit_order(snapshot.images.ids, snapshot.salt ^ (audits.plain.id if audits.plain else 0))
+    salt = snapshot.salt ^ (audits.plain.id if audits.plain else 0)
+    if snapshot.events.bursts is None:
+        order = audit_order(snapshot.images.ids, salt)
+    else:
+        order = np.random.default_rng(salt).permutation(len(snapshot.events))
     return _first(snapshot, _frozen(snapshot, order[standing.unseen[order]], None), count)
 
 
 def _more(snapshot: Snapshot, stored: StoredRound, placed: Round, count: int) -> _Draw:
     again = _open_draws(snapshot, [placed])[:count]
     exits, is_draw = placed.next_exits(snapshot.assessment.standing.askable, count - len(again))
-    rows = np.concatenate([again, placed.rows[exits[is_draw]]])
-    return _Draw(rows, stored, exits, int(is_draw.sum()), stored.population.attempt is not None)
+    events = np.concatenate([again, placed.rows[exits[is_draw]]])
+    return _Draw(events, stored, exits, int(is_draw.sum()), stored.population.attempt is not None)
 
 
 def _first(snapshot: Snapshot, population: Population, count: int) -> _Draw:
@@ -224,12 +227,12 @@ def _first(snapshot: Snapshot, population: Population, count: int) -> _Draw:
     )
 
 
-def _frozen(snapshot: Snapshot, rows: Array, attempt: int | None) -> Population:
+def _frozen(snapshot: Snapshot, events: Array, attempt: int | None) -> Population:
     """An unchecked bulk label is frozen as the answer, since it is what an export gives."""
     leaves = snapshot.at_level(None).grading
     levels = [snapshot.at_level(level) for level in (*range(1, 1 + len(leaves.scheme.levels)), None)]
-    bulk = np.stack([each.standing.bulk[rows] for each in levels])
-    own, scores = (np.stack([each.predicted[part][rows] for each in levels]) for part in (0, 1))
+    bulk = np.stack([each.standing.bulk[events] for each in levels])
+    own, scores = (np.stack([each.predicted[part][events] for each in levels]) for part in (0, 1))
     answers = np.where(bulk == UNLABELLED, own, bulk)
     answers[-1], sets = leaves.stored(answers[-1])
     return Population(
@@ -238,10 +241,10 @@ def _frozen(snapshot: Snapshot, rows: Array, attempt: int | None) -> Population:
         scheme=leaves.scheme,
         sets=sets,
         model=snapshot.model_key,
-        index_version=snapshot.images.version or "",
-        spread=attempt is None and snapshot.images.has_parts,
-        keys=keys_of(snapshot.images.ids)[rows],
-        rows=rows,
+        index_version=snapshot.events.version,
+        spread=attempt is None and snapshot.events.bursts is None and snapshot.images.has_parts,
+        keys=snapshot.events.keys()[events],
+        rows=events,
         answers=answers,
         scores=scores,
     )

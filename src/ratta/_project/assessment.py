@@ -9,13 +9,13 @@ from ratta._core.arrays import UNLABELLED, Array
 from ratta._core.goal.claims import Claim
 from ratta._core.goal.doubt import Beliefs, Outcomes, beliefs_of, chances_of
 from ratta._core.goal.proof import risk_of
-from ratta._core.goal.rounds import Round
+from ratta._core.goal.rounds import GONE, Round, count_exits
 from ratta._core.goal.standing import Attempt, Standing
 from ratta._core.learning.survey import Seen
-from ratta._ledger.rounds import StoredRound
-from ratta._project.audit import place_round
+from ratta._ledger.rounds import Population, StoredRound
 from ratta._project.goals import claims_of
 from ratta._project.grading import Grading
+from ratta._project.keys import find_keys, keys_of
 
 if TYPE_CHECKING:
     from ratta._project.snapshot import Snapshot
@@ -55,12 +55,12 @@ class Audit(NamedTuple):
 
 
 class Assessment:
-    """Every answer here is a code of `grading`. Its arrays are shared between threads."""
+    """Every answer here is an event's, as a code of `grading`. The arrays are shared between threads."""
 
     def __init__(self, snapshot: "Snapshot", grading: Grading) -> None:
         self.snapshot = snapshot
         self.grading = grading
-        self._state, self._images, self._audits = snapshot.state, snapshot.images, snapshot.audits
+        self._state, self._events, self._audits = snapshot.state, snapshot.events, snapshot.audits
 
     @cached_property
     def claims(self) -> tuple[Claim, ...]:
@@ -69,33 +69,30 @@ class Assessment:
 
     @cached_property
     def given(self) -> Array:
-        """[images]: a person's label, or `UNLABELLED` if there is none that is fine enough."""
-        given = np.full(len(self._images), UNLABELLED, np.int32)
-        rows, labels = self.snapshot.labels
-        given[rows] = self.grading.codes_of(labels)
+        """[events]: a person's label, or `UNLABELLED` if there is none that is fine enough."""
+        given = np.full(len(self._events), UNLABELLED, np.int32)
+        looks = self.snapshot.event_labels
+        given[list(looks)] = self.grading.codes_of(each.label for each in looks.values())
         return given
 
     @cached_property
     def standing(self) -> Standing:
-        """An image whose label is coarser than this level counts as skipped: nobody could tell its class."""
-        state, audits, images = self._state, self._audits, self._images
-        bulk = np.full(len(images), UNLABELLED, np.int32)
-        unchecked = images.rows_of(state.unchecked)
-        bulk[unchecked] = self.given[unchecked]
-        labels = np.where(bulk == UNLABELLED, self.given, UNLABELLED)
-        skipped = np.zeros(len(images), bool)
-        skipped[self.snapshot.labels[0]] = True
-        skipped[unchecked] = False
-        skipped &= labels == UNLABELLED
-        skipped[images.rows_of(state.skipped)] = True
-        return Standing(labels, bulk, skipped, self._attempt(labels), audits.attempts)
+        """A label that is coarser than this level counts as a skip: nobody could tell the class."""
+        looks = self.snapshot.event_labels
+        is_checked = np.zeros(len(self._events), bool)
+        is_checked[[event for event, each in looks.items() if each.is_checked]] = True
+        labels = np.where(is_checked, self.given, UNLABELLED)
+        bulk = np.where(is_checked, UNLABELLED, self.given)
+        skipped = is_checked & (labels == UNLABELLED)
+        skipped[self._events.named(self._state.skipped)] = True
+        return Standing(labels, bulk, skipped, self._attempt(labels), self._audits.attempts)
 
     @cached_property
     def plain_round(self) -> Round | None:
         """The latest audit that was not for a goal, if it stands."""
         if (stored := self._audits.plain) is None or not self.understands(stored):
             return None
-        return place_round(stored, self.grading, self._images, self.standing.labels, is_open=True)
+        return self._placed(stored, self.standing.labels, is_open=True)
 
     @cached_property
     def audit(self) -> Audit:
@@ -108,11 +105,11 @@ class Assessment:
 
     @cached_property
     def fixed(self) -> tuple[Array, Array]:
-        """The answers [images] that do not follow the model, or else `UNLABELLED`, and their scores [images].
+        """The answers [events] that do not follow the model, or else `UNLABELLED`, and their scores [events].
 
         They are people's labels and, while there is a goal, the answers that were frozen for its audit.
         """
-        scores = np.ones(len(self._images), np.float32)
+        scores = np.ones(len(self._events), np.float32)
         if self._audits.goal is None:
             return self.given, scores
         for stored, each in zip(self._audits.attempt, self.standing.rounds, strict=False):
@@ -123,9 +120,11 @@ class Assessment:
 
     @cached_property
     def predicted(self) -> tuple[Array, Array]:
-        """The model's own answers [images] and their scores [images], from a full pass."""
+        """The model's own answers [events] and their scores [events], from a full pass."""
         if (fit := self.snapshot.fit) is None:
             return np.empty(0, np.int64), np.empty(0, np.float32)
+        if self._events.bursts is not None:
+            return self.best(self.grading.chances(self.snapshot.burst_chances))
         if self.grading.level is None and not self._state.several:
             return fit.guesses.outputs, fit.guesses.scores
         answers, scores = zip(*(self.guess(seen) for _, seen in fit.features.blocks()), strict=True)
@@ -133,7 +132,7 @@ class Assessment:
 
     @cached_property
     def exported(self) -> tuple[Array, Array]:
-        """The answers [images] and the scores [images] that an export gives, from a full pass."""
+        """The answers [events] and the scores [events] that an export gives, from a full pass."""
         answers, scores = self.fixed
         if not (is_open := answers == UNLABELLED).any():
             return self.fixed
@@ -141,7 +140,7 @@ class Assessment:
 
     @cached_property
     def known_answers(self) -> Array:
-        """[images]: the exported answers, or `UNLABELLED` where it would take a long pass to know them."""
+        """[events]: the exported answers, or `UNLABELLED` where it would take a long pass to know them."""
         snapshot = self.snapshot
         assert snapshot.fit
         answers = self.fixed[0]
@@ -150,7 +149,7 @@ class Assessment:
             frozen = np.full(len(answers), UNLABELLED)
             frozen[plain.rows] = plain.answers
             return np.where(answers == UNLABELLED, frozen, answers)
-        is_small = len(snapshot.sample.rows) == len(self._images)
+        is_small = len(snapshot.sample.rows) == len(snapshot.images)
         is_quick = is_small or (self.audit.rounds and snapshot.fit.features.fits_in_memory)
         return self.exported[0] if is_quick else answers
 
@@ -177,40 +176,70 @@ class Assessment:
             labels != answers,
             np.array([each.is_random for each in known], bool),
         )
-        return beliefs_of(
-            sample.rows, self.chances(sample.archive.seen, sample.scores), grading.book, outcomes
-        )
+        events, chances = self.snapshot.pooled(sample.rows, sample.archive.seen, sample.scores)
+        return beliefs_of(events, grading.chances(chances), grading.book, outcomes)
 
     def understands(self, stored: StoredRound) -> bool:
         """A round stands for as long as the project has the classes that it began with."""
         return self.grading.understands(stored.population.scheme)
 
-    def chances(self, seen: Seen, scores: Array | None = None) -> Array:
-        """Return the probabilities [images, outputs] that doubts come from."""
-        fit = self.snapshot.fit
-        assert fit
-        scores = fit.scores(seen) if scores is None else scores
-        return self.grading.chances(chances_of(fit.lesson.learner, scores, seen))
+    def chances(self, events: Array) -> Array:
+        """Return the probabilities [events, outputs] that doubts come from."""
+        assert self.snapshot.fit
+        rows = self._events.rows(events)
+        pooled, chances = self.snapshot.pooled(rows, self.snapshot.fit.features.at(rows))
+        return self.grading.chances(chances[np.searchsorted(pooled, events)])
+
+    def best(self, chances: Array) -> tuple[Array, Array]:
+        answers = self.grading.book.best(chances)
+        return answers, self.grading.book.chance_of(answers, chances)
 
     def guess(self, seen: Seen) -> tuple[Array, Array]:
-        """Return the model's own answers [images], and their scores [images]."""
-        fit, book = self.snapshot.fit, self.grading.book
+        """Return the model's own answers [images] for some images, each alone, and their scores [images]."""
+        fit, grading = self.snapshot.fit, self.grading
         assert fit
-        scores = fit.scores(seen)
-        answers = book.best(self.chances(seen, scores))
-        return answers, book.chance_of(
-            answers, self.grading.chances(fit.lesson.learner.probabilities(scores, seen))
-        )
+        learner, scores = fit.lesson.learner, fit.scores(seen)
+        answers = grading.book.best(grading.chances(chances_of(learner, scores, seen)))
+        return answers, grading.book.chance_of(answers, grading.chances(learner.probabilities(scores, seen)))
+
+    def _placed(self, stored: StoredRound, labels: Array, is_open: bool) -> Round:
+        """`labels` [events] are the checked ones. Only a round that `is_open` may have waiting draws."""
+        population, state = stored.population, self._state
+        events = self._events_now(population)
+        own_labels = np.append(labels, UNLABELLED)[events]
+        if len(gone := np.flatnonzero(events == GONE)):
+            checked = {
+                key: label
+                for key, label in {**state.taught, **state.audited}.items()
+                if state.is_checked(key)
+            }
+            codes = np.append(self.grading.codes_of(checked.values()), UNLABELLED)
+            own_labels[gone] = codes[find_keys(population.keys[gone], keys_of(list(checked)))]
+        counted = len(stored.exits)
+        if is_open:
+            settled = [*state.audited, *(state.skipped & state.drawn)]
+            is_settled = np.isin(events[stored.exits], self._events.named(settled))
+            is_settled |= np.isin(population.keys[stored.exits], keys_of(settled))
+            counted = count_exits(stored.is_draw, own_labels[stored.exits] != UNLABELLED, is_settled)
+        answers = self.grading.restored(population.answers[self.grading.place], population.sets)
+        return Round(events, answers, own_labels, stored.exits, stored.is_draw, counted)
+
+    def _events_now(self, population: Population) -> Array:
+        version = self._events.version
+        if version == population.index_version:
+            return population.rows
+        if (events := population.later_rows.get(version)) is None:
+            events = find_keys(population.keys, self._events.keys())
+            population.later_rows.clear()
+            population.later_rows[version] = events
+        return events
 
     def _attempt(self, labels: Array) -> Attempt | None:
         audits = self._audits
         if not audits.attempt or not all(map(self.understands, audits.attempt)):
             return None
         latest = max(each.last_drawn for each in audits.attempt)
-        rounds = tuple(
-            place_round(each, self.grading, self._images, labels, each.last_drawn == latest)
-            for each in audits.attempt
-        )
+        rounds = tuple(self._placed(each, labels, each.last_drawn == latest) for each in audits.attempt)
         first = audits.attempt[0].population
         # Its risk was spent on the level and the claims that it began with, and on no others.
         level = (

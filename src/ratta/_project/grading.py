@@ -46,10 +46,11 @@ def checked_level(state: State, level: int | None) -> int | None:
 class Grading:
     """Its outputs are the nodes of one level and, last, *none of these*. Its codes are those of `book`."""
 
-    def __init__(self, state: State, level: int | None = None) -> None:
+    def __init__(self, state: State, level: int | None = None, bursts: bool = False) -> None:
         """With no `level`, or one at the leaves or below, the nodes are the classes."""
         tree = state.tree
         self.state = state
+        self._bursts = bursts
         self.level = level if level and level < tree.depth and not state.several else None
         self.nodes, self.of_classes = np.unique(tree.at_level(self.level or tree.depth), return_inverse=True)
         self.ids = (*(state.node_ids[node] for node in self.nodes), NONE_OF_THESE)
@@ -66,7 +67,7 @@ class Grading:
         state = self.state
         levels = [] if state.several else range(1, state.tree.depth)
         nodes = [[state.node_ids[node] for node in state.tree.at_level(level)] for level in levels]
-        return Scheme(list(state.output_ids), nodes, state.several, bursts=False)
+        return Scheme(list(state.output_ids), nodes, state.several, self._bursts)
 
     def understands(self, scheme: Scheme) -> bool:
         """Say whether answers that were frozen under `scheme` still mean the same at this level."""

@@ -44,6 +44,7 @@ from ratta._model.fitting import Fit
 from ratta._model.prior import Prior
 from ratta._project import text_weights
 from ratta._project.asking import Asker
+from ratta._project.events import Events, bursts_of
 from ratta._project.exports import formats
 from ratta._project.exports.export import Export, Exported
 from ratta._project.following import follow
@@ -238,9 +239,14 @@ class Project:
         """Bring back the change that was undone last."""
         return self.ledger.redo(self._who)
 
-    def status(self, *, margin: float = USUAL_MARGIN, level: int | None = None) -> Status:
-        """`margin` is how near its estimate both bounds of the accuracy should be, in points."""
-        return status_of(self.snapshot(), margin, level)
+    def status(
+        self, *, margin: float = USUAL_MARGIN, level: int | None = None, by: str | None = None
+    ) -> Status:
+        """`margin` is how near its estimate both bounds of the accuracy should be, in points.
+
+        `level` is that of the tree of classes, and with `by="site"` each site gets its own figures.
+        """
+        return status_of(self.snapshot(), margin, level, by)
 
     def answers(self, *, scores: bool = False, level: int | None = None) -> Iterator[Answer]:
         """Give each image a person's label, or else the model's. With `scores`, every class's too."""
@@ -282,7 +288,7 @@ class Project:
     def threshold(
         self, positive: str | Sequence[str] | None = None, recall: float = 95
     ) -> OperatingPoint | None:
-        """Have classifiers flag `recall` percent of the classes `positive`. With none, return the threshold."""
+        """Have classifiers flag `recall` percent of the classes `positive`. With none, return the last."""
         if positive is None:
             return stored_point(self.ledger, self.snapshot())
         return set_threshold(self.ledger, self.snapshot(), positive, recall)
@@ -364,7 +370,6 @@ class Project:
                 self._index = self.index if self._view is None else self._reopened()
                 follow(self._index, self.ledger)
                 self._view = open_view(self._index.store)
-                self._view.index = self._index
             self._looked_at = time.monotonic()
             return self._view
 
@@ -379,7 +384,7 @@ class Project:
             snapshot = self._present()
             if snapshot.fit and snapshot.state.drawn and not snapshot.audits.rounds:
                 self._asker.adopt_old_audit(
-                    snapshot, lambda state: self._at(state, snapshot.audits, snapshot.images)
+                    snapshot, lambda state: self._at(state, snapshot.audits, snapshot.events)
                 )
                 snapshot = self._present()
             return snapshot
@@ -431,16 +436,20 @@ class Project:
     def _present(self) -> Snapshot:
         last = self._snapshot
         images = self.images()  # First, since a new view may move labels to other ids.
+        bursts = bursts_of(images)
+        is_same = last and last.images is images and last.events.bursts is bursts
+        events = last.events if last and is_same else Events(images, bursts)
         with self.ledger.reading() as (connection, state):
             audits = read_audits(connection, state, last and last.audits)
-        if last is None or last.state is not state or last.audits is not audits or last.images is not images:
-            self._snapshot = last = self._at(state, audits, images)
+        if last is None or last.state is not state or last.audits is not audits or last.events is not events:
+            self._snapshot = last = self._at(state, audits, events)
         return last
 
-    def _at(self, state: State, audits: Audits, images: IndexView) -> Snapshot:
-        taught = labelled(images, audits.teaching(state), state)
+    def _at(self, state: State, audits: Audits, events: Events) -> Snapshot:
+        images = events.images
+        taught = labelled(images, events.on_telling_frames(audits.teaching(state), state), state)
         fit = self._fit(state, images, taught, self._snapshot) if len(images) else None
-        return Snapshot(state, self.index, images, taught, fit, self._settings.salt, audits)
+        return Snapshot(state, self.index, events, taught, fit, self._settings.salt, audits)
 
     def _fit(self, state: State, images: IndexView, taught: Labelled, last: Snapshot | None) -> Fit:
         """Each stage of the last fit is kept unless its own inputs have changed."""

@@ -11,8 +11,10 @@ from ratta._base.array_files import digest
 from ratta._base.prediction import Prediction
 from ratta._base.version import code_digest
 from ratta._core.arrays import UNLABELLED, Array
+from ratta._core.clips import background_classes
+from ratta._core.goal.doubt import chances_of
 from ratta._core.goal.rounds import GONE
-from ratta._core.learning.survey import Archive
+from ratta._core.learning.survey import Archive, Seen
 from ratta._index.index import Index
 from ratta._index.view import IndexView
 from ratta._ledger.rounds import Audits
@@ -23,6 +25,7 @@ from ratta._model.model import Model
 from ratta._model.texts import Descriptions
 from ratta._project.answers import MODEL, PERSON, Answer, answers_of
 from ratta._project.assessment import Assessment
+from ratta._project.events import Events
 from ratta._project.grading import Grading, Labelled, checked_level
 
 __all__ = ["MODEL", "PERSON", "Answer", "Snapshot", "WorkingSample"]
@@ -44,6 +47,11 @@ class WorkingSample(NamedTuple):
         return np.isin(self.rows, rows)
 
 
+class EventLabel(NamedTuple):
+    label: Label
+    is_checked: bool
+
+
 @dataclass(frozen=True)
 class Snapshot:
     """Its arrays are shared between threads, and are not to be changed.
@@ -53,7 +61,7 @@ class Snapshot:
 
     state: State
     index: Index
-    images: IndexView
+    events: Events
     taught: Labelled
     """The labels that the model learns from, which include the audits of a goal."""
     fit: Fit | None
@@ -61,12 +69,45 @@ class Snapshot:
     salt: int
     audits: Audits
 
+    @property
+    def images(self) -> IndexView:
+        return self.events.images
+
     @cached_property
     def labels(self) -> tuple[Array, list[Label]]:
         """The rows that have a label, in rising order, and their labels."""
         labels = {**self.state.taught, **self.state.audited}
         rows = self.images.rows_of(labels)
         return rows, [labels[each.id] for each in self.images.samples(rows.tolist())]
+
+    @cached_property
+    def event_labels(self) -> dict[int, EventLabel]:
+        """An image's label stands for its burst. Of several, one that says something is there wins."""
+        state, (rows, labels) = self.state, self.labels
+        samples = self.images.samples(rows.tolist())
+        found = [
+            EventLabel(label, state.is_checked(each.id)) for each, label in zip(samples, labels, strict=True)
+        ]
+        pairs = list(zip(self.events.of(rows).tolist(), found, strict=True))
+        if self.events.bursts is not None:
+            shows = (state.members_of(labels) & ~self.background).any(1).tolist()
+            order = sorted(range(len(pairs)), key=lambda at: (found[at].is_checked, shows[at]))
+            pairs = [pairs[at] for at in order]
+        return dict(pairs)
+
+    @cached_property
+    def background(self) -> Array:
+        """[classes]: whether each means that nothing is there."""
+        return background_classes(self.state.output_names[:-1])
+
+    @cached_property
+    def burst_chances(self) -> Array:
+        """[events, outputs], from a full pass."""
+        assert self.fit
+        learner = self.fit.lesson.learner
+        blocks = [chances_of(learner, self.fit.scores(seen), seen) for _, seen in self.fit.features.blocks()]
+        rows = np.arange(len(self.images))
+        return self.events.pooled(rows, np.vstack(blocks), self.background, self.state.several)[1]
 
     @cached_property
     def given(self) -> Array:
@@ -89,19 +130,19 @@ class Snapshot:
 
     def at_level(self, level: int | None) -> Assessment:
         if level not in self._assessments:
-            grading = Grading(self.state, level)
+            grading = Grading(self.state, level, self.events.bursts is not None)
             self._assessments[level] = self._assessments.setdefault(grading.level, Assessment(self, grading))
         return self._assessments[level]
 
     @property
     def predicted(self) -> tuple[Array, Array]:
         """The model's own codes [images] and their scores [images], from a full pass."""
-        return self.at_level(None).predicted
+        return self._by_image(self.at_level(None).predicted)
 
     @cached_property
     def exported(self) -> tuple[Array, Array]:
         """The codes [images] and the scores [images] of people's labels, or else of the best class."""
-        codes, scores = self.at_level(None).exported
+        codes, scores = self._by_image(self.at_level(None).exported)
         is_given = self.given != UNLABELLED
         return np.where(is_given, self.given, codes), np.where(is_given, 1, scores)
 
@@ -109,7 +150,7 @@ class Snapshot:
     def model_key(self) -> str:
         """A digest of all that the model's answers come from."""
         assert self.fit
-        return digest([*self.taught, *self.fit.features.prior.names], self.images.version, code_digest())
+        return digest([*self.taught, *self.fit.features.prior.names], self.events.version, code_digest())
 
     def label_of(self, code: int) -> Label:
         grading = self.at_level(None).grading
@@ -122,6 +163,14 @@ class Snapshot:
         assert self.fit
         return self.fit.probabilities(self.fit.features.at(rows))
 
+    def pooled(self, rows: Array, seen: Seen, scores: Array | None = None) -> tuple[Array, Array]:
+        """Return the events of some rows, which are in rising order, and their chances [events, outputs]."""
+        assert self.fit
+        chances = chances_of(
+            self.fit.lesson.learner, self.fit.scores(seen) if scores is None else scores, seen
+        )
+        return self.events.pooled(rows, chances, self.background, self.state.several)
+
     def answers(self, scores: bool = False, level: int | None = None) -> Iterator[Answer]:
         """Give every image's answer, in the index's order. A labelled image has its label."""
         checked_level(self.state, level)
@@ -131,14 +180,20 @@ class Snapshot:
         """Give the row, the label and the audited answer of each answered draw, in the order drawn."""
         for each in self.at_level(None).audit.rounds:
             places = each.answered[each.rows[each.answered] != GONE]
-            columns = (column[places].tolist() for column in (each.rows, each.labels, each.answers))
-            yield from zip(*columns, strict=True)
+            columns = (self.events.first_rows(each.rows[places]), each.labels[places], each.answers[places])
+            yield from zip(*(column.tolist() for column in columns), strict=True)
 
     def explain(self, row: int, hidden: Collection[str] = ()) -> Prediction:
         """Return an image's answer with its evidence, which cites none of the images `hidden`."""
         (sample,) = self.images.samples([row])
         posterior = self._model.posterior(self.images.embeddings(np.array(row)), sample.id, hidden)
         return to_prediction(sample.source, posterior, self.state.output_names, tree=self.state.tree)
+
+    def _by_image(self, of_events: tuple[Array, Array]) -> tuple[Array, Array]:
+        if self.events.bursts is None:
+            return of_events
+        events = self.events.of(np.arange(len(self.images)))
+        return of_events[0][events], of_events[1][events]
 
     @cached_property
     def _assessments(self) -> dict[int | None, Assessment]:

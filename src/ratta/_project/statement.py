@@ -46,9 +46,13 @@ def rounded_up(percent: float) -> str:
     return f"{ceil(10 * percent - _ROUNDING) / 10:.1f}"
 
 
+def _unit(assessment: Assessment) -> str:
+    return "image" if assessment.snapshot.events.bursts is None else "burst"
+
+
 def _labelling(assessment: Assessment) -> str:
     standing = assessment.standing
-    images, unseen = len(assessment.snapshot.images), int(standing.unseen.sum())
+    images, unseen = len(standing.unseen), int(standing.unseen.sum())
     bulk = int((standing.bulk != UNLABELLED).sum())
     model = assessment.snapshot.index.identity.name
     model = PurePath(model).name if PurePath(model).is_absolute() else model
@@ -59,13 +63,15 @@ def _labelling(assessment: Assessment) -> str:
     if unseen > bulk:
         parts.append(f"{unseen - bulk:,} by a classifier on the embeddings of {model}")
     listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    of_images = f" ({counted(len(assessment.snapshot.images), 'image')})" * (_unit(assessment) != "image")
     grading = assessment.grading
     classes = counted(len(grading.nodes), "class", "classes")
     classes += f" at level {grading.level} of a tree" if grading.level else ""
     classes += (
         ", of which an image may have several and is right only if it has them all," * grading.state.several
     )
-    return f"Of {counted(images, 'image')} sorted into {classes} with ratta {VERSION}, {listed}."
+    archive = counted(images, _unit(assessment)) + of_images
+    return f"Of {archive} sorted into {classes} with ratta {VERSION}, {listed}."
 
 
 def _checking(assessment: Assessment) -> str:
@@ -73,11 +79,11 @@ def _checking(assessment: Assessment) -> str:
     if not audit.answered:
         return "No audit stands, so the labels that nobody looked at are unchecked."
     population = sum(len(each.rows) for each in audit.rounds)
-    wrong = audit.wrong
+    frozen, wrong = counted(population, f"unseen {_unit(assessment)}"), audit.wrong
     passed = sum(len(each.draws) for each in audit.rounds) - audit.answered
     return (
-        f"The answers for {counted(population, 'unseen image')} were fixed, and a person then labelled "
-        f"{audit.answered:,} of those images, drawn at random and asked without their answers. "
+        f"The answers for {frozen} were fixed, and a person then labelled "
+        f"{audit.answered:,} of those, drawn at random and asked without their answers. "
         f"That found {counted(wrong, 'error')}{', now corrected' if wrong else ''}."
     ) + (f" The bounds assume the worst of {counted(passed, 'draw')} with no label." if passed else "")
 
@@ -95,7 +101,7 @@ def _proof(assessment: Assessment, proven: Mapping[Claim, float]) -> str:
 
 def _subject(assessment: Assessment, claim: Claim) -> str:
     if isinstance(claim, Recall):
-        return f'the images of "{assessment.grading.names[claim.output]}" are labelled so'
+        return f'the {_unit(assessment)}s of "{assessment.grading.names[claim.output]}" are labelled so'
     return "all the labels are right"
 
 

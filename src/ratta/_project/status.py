@@ -10,10 +10,11 @@ import numpy as np
 from ratta._base.errors import UsageError
 from ratta._base.work import counted
 from ratta._core.arrays import Array
-from ratta._core.audit import audits_needed
+from ratta._core.audit import audits_needed, stands_out
 from ratta._core.goal.claims import Accuracy, Claim, Recall, is_reached
 from ratta._core.goal.figures import Figures, figures_of
 from ratta._core.goal.policy import next_step
+from ratta._core.goal.rounds import GONE
 from ratta._index.view import IndexView
 from ratta._ledger.rounds import Goal
 from ratta._ledger.state import State
@@ -80,6 +81,17 @@ class Majority:
 
 
 @dataclass(frozen=True)
+class Site:
+    images: int
+    labelled: int
+    audited: int
+    overall: Estimate
+    counts: dict[str, Estimate]
+    is_worse: bool
+    """Whether the audit found more errors here than chance explains, given those of the other sites."""
+
+
+@dataclass(frozen=True)
 class Suspect:
     image: str
     id: str
@@ -98,6 +110,8 @@ class Confusion:
 @dataclass(frozen=True, kw_only=True)
 class Status:
     images: int
+    events: int | None
+    """Where the index groups bursts, their number. The figures then count those, and not images."""
     overall: Estimate | None
     """In percent, the share of all the exported labels that are right. A goal is judged by its low bound.
 
@@ -124,6 +138,7 @@ class Status:
     """Images of each class. With no audit: the model's count, between the bounds that are certain."""
     classes: dict[str, ClassFigures]
     majority: Majority | None
+    sites: dict[str, Site] | None
     suspects: list[Suspect]
     confusions: list[Confusion]
     margin: float
@@ -139,16 +154,20 @@ class Status:
         return asdict(self)
 
 
-def status_of(snapshot: Snapshot, margin: float = USUAL_MARGIN, level: int | None = None) -> Status:
+def status_of(
+    snapshot: Snapshot, margin: float = USUAL_MARGIN, level: int | None = None, by: str | None = None
+) -> Status:
     """With no `level`, the figures are for that of the goal, or else for the leaves."""
     if not 0 < margin < PERCENT:
         raise UsageError(f"the margin is in points, above 0 and below {PERCENT}, and not {margin:g}")
+    if by not in (None, "site"):
+        raise UsageError(f'the figures can be given by "site", and not by {by!r}')
     state, images = snapshot.state, snapshot.images
     assessment = snapshot.assessment if level is None else snapshot.at_level(checked_level(state, level))
     names = _shown_names(assessment)
     figures = _figures(assessment)
     proven = _proven(assessment)
-    overall = _overall(figures, len(images), proven) if snapshot.fit else None
+    overall = _overall(figures, len(snapshot.events), proven) if snapshot.fit else None
     needed = _audits_needed(assessment, margin)
     suspects = _suspects(snapshot)
     goal = _progress(snapshot.assessment)
@@ -156,6 +175,7 @@ def status_of(snapshot: Snapshot, margin: float = USUAL_MARGIN, level: int | Non
     advised = snapshot.assessment if goal else assessment
     return Status(
         images=len(images),
+        events=None if snapshot.events.bursts is None else len(snapshot.events),
         overall=overall,
         goal=goal,
         level=assessment.grading.level,
@@ -167,9 +187,10 @@ def status_of(snapshot: Snapshot, margin: float = USUAL_MARGIN, level: int | Non
         waiting=len(images.rows_of(state.waiting)),
         missing=count_missing(state, images),
         accuracy=_accuracy(assessment, figures) if assessment.audit.answered else None,
-        counts={name: Estimate(*figures.counts[:, at].tolist()) for at, name in enumerate(names)},
+        counts=_counts(figures, names),
         classes=dict(zip(names, _classes(assessment, figures, proven), strict=False)),
         majority=_majority(assessment, figures),
+        sites=_sites(assessment, names) if by else None,
         suspects=suspects,
         confusions=_confusions(assessment),
         margin=margin,
@@ -214,8 +235,8 @@ def _edited(snapshot: Snapshot) -> Iterator[str]:
         (sample,) = images.samples([images.rows[new]])
         yield (
             f"{counted(len(edited), 'labelled image was', 'labelled images were')} edited since, such as "
-            f'{sample.source} ("{state.name_of(labels[old])}"). An edited image counts as unlabelled: label it '
-            "again, or restore the file, which brings its label back."
+            f'{sample.source} ("{state.name_of(labels[old])}"). An edited image counts as unlabelled: '
+            "label it again, or restore the file, which brings its label back."
         )
 
 
@@ -271,7 +292,7 @@ def _in_percent(shares: Array, proven: float | None = None) -> Estimate:
 
 def _majority(assessment: Assessment, figures: Figures) -> Majority | None:
     output = int(figures.counts[0].argmax())
-    count, images = float(figures.counts[0, output]), len(assessment.snapshot.images)
+    count, images = float(figures.counts[0, output]), len(assessment.snapshot.events)
     if count <= _FILLS * images or assessment.grading.state.several:
         return None
     missed = figures.given[output] - figures.found[[0, 2, 1], output]
@@ -281,6 +302,40 @@ def _majority(assessment: Assessment, figures: Figures) -> Majority | None:
         others=images - count,
         missed=Estimate(*missed.tolist()) if assessment.audit.answered else None,
     )
+
+
+def _sites(assessment: Assessment, names: tuple[str, ...]) -> dict[str, Site]:
+    """The audit's draws at one site are a random sample of that site."""
+    snapshot, audit = assessment.snapshot, assessment.audit
+    if snapshot.fit is None:
+        return {}
+    sites = snapshot.images.provenance().sites
+    of_events = sites.numbers[snapshot.events.first_rows(np.arange(len(snapshot.events)))]
+    drawn = np.zeros((2, len(sites.names)), np.int64)
+    for each in audit.rounds:
+        places = each.answered[each.rows[each.answered] != GONE]
+        np.add.at(drawn, ((each.labels != each.answers)[places].astype(int), of_events[each.rows[places]]), 1)
+    is_worse = stands_out(drawn.sum(0), drawn[1])
+    images, labelled = (
+        np.bincount(each, minlength=len(sites.names))
+        for each in (sites.numbers, sites.numbers[snapshot.labels[0]])
+    )
+    found = {}
+    for number, name in enumerate(sites.names):
+        figures = _figures(assessment, among := of_events == number)
+        found[name] = Site(
+            images=int(images[number]),
+            labelled=int(labelled[number]),
+            audited=int(drawn[:, number].sum()),
+            overall=_overall(figures, int(among.sum()), {}),
+            counts=_counts(figures, names),
+            is_worse=bool(is_worse[number]),
+        )
+    return found
+
+
+def _counts(figures: Figures, names: tuple[str, ...]) -> dict[str, Estimate]:
+    return {name: Estimate(*figures.counts[:, at].tolist()) for at, name in enumerate(names)}
 
 
 def _progress(assessment: Assessment) -> Progress | None:

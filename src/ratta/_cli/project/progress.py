@@ -2,7 +2,7 @@
 
 import json
 import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -83,11 +83,12 @@ def status(
     as_json: options.Json = False,
     margin: Annotated[float, Option(help="The points within which you want to know the accuracy.")] = 5,
     level: Level = None,
+    by: Annotated[Literal["site"] | None, Option(help="Give each site's figures too.")] = None,
 ) -> None:
     """Show how right the archive is, how far the goal, each class's figures, and what to do next."""
     from ratta._project.exports.status_text import status_text
 
-    found = ratta.Project.open(file).status(margin=margin, level=level)
+    found = ratta.Project.open(file).status(margin=margin, level=level, by=by)
     print(json.dumps(found.to_dict(), indent=2) if as_json else status_text(found))
 
 

@@ -9,6 +9,7 @@ from ratta._project.status import Estimate, Progress, Status
 
 _MOST_LISTED = 10
 _MOST_CLASSES = 30
+_CLASSES_OF_A_SITE = 3
 
 
 def status_text(status: Status) -> str:
@@ -17,6 +18,7 @@ def status_text(status: Status) -> str:
         (f"Warning: {warning}" for warning in status.warnings),
         _audit(status),
         _classes(status),
+        _sites(status),
         _listed(
             "Confused in the audit:",
             [f'{each.images:,} of "{each.label}" taken for "{each.answer}"' for each in status.confusions],
@@ -43,7 +45,8 @@ def goal_text(goal: Progress) -> str:
 
 def _headline(status: Status) -> Iterator[str]:
     if overall := status.overall:
-        whole = f"Whole archive: {overall.estimate:.1f}% of {counted(status.images, 'label')} right"
+        labels = counted(status.events, "burst") if status.events else counted(status.images, "label")
+        whole = f"Whole archive: {overall.estimate:.1f}% of {labels} right"
         if status.accuracy is None and overall.low < overall.high:
             yield f"{whole}, by the model's own forecast. Only {rounded_down(overall.low)}% is certain."
         else:
@@ -83,9 +86,10 @@ def _classes(status: Status) -> Iterator[str]:
     by_count = sorted(status.counts, key=lambda name: -status.counts[name].estimate)
     shown = {*by_count[:_MOST_CLASSES], *(status.goal.recall if status.goal else ())}
     names = [name for name in (by_count if by_count[_MOST_CLASSES:] else status.counts) if name in shown]
-    rows = [["class", "images, by the model"]]
+    unit = "bursts" if status.events else "images"
+    rows = [["class", f"{unit}, by the model"]]
     if status.accuracy:
-        rows = [["class", "images", "95% interval", "share, %", "precision, %", "recall, %"]]
+        rows = [["class", unit, "95% interval", "share, %", "precision, %", "recall, %"]]
     for name in names:
         count, figures = status.counts[name], status.classes[name]
         more = [
@@ -96,6 +100,24 @@ def _classes(status: Status) -> Iterator[str]:
     yield from aligned(rows).split("\n")
     if hidden := len(by_count) - len(names):
         yield f"and {counted(hidden, 'more class', 'more classes')}, which --json lists"
+
+
+def _sites(status: Status) -> Iterator[str]:
+    if not status.sites:
+        return
+    rows = [["site", "images", "labelled", "audited", "right, %", "commonest classes"]]
+    for name, site in status.sites.items():
+        commonest = sorted(site.counts.items(), key=lambda each: -each[1].estimate)[:_CLASSES_OF_A_SITE]
+        counts = (
+            f"{label} {count.estimate:,.0f} ({count.low:,.0f} to {count.high:,.0f})"
+            for label, count in commonest
+        )
+        sizes = (f"{size:,}" for size in (site.images, site.labelled, site.audited))
+        rows.append([name, *sizes, _share(site.overall), ", ".join(counts)])
+    yield from aligned(rows).split("\n")
+    for name, site in status.sites.items():
+        if site.is_worse:
+            yield f'The model does worse at "{name}" than at the other sites. Label more of its images.'
 
 
 def _share(share: Estimate | None) -> str:

@@ -1,14 +1,11 @@
-"""Stored audit rounds, placed in the rows of the index as it is now."""
+"""Numbers made from images' ids: to find an image again in an audit round, and to order a plain audit."""
 
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ratta._core.arrays import UNLABELLED, Array
-from ratta._core.goal.rounds import GONE, Round, count_exits
-from ratta._index.view import IndexView
-from ratta._ledger.rounds import Population, StoredRound
-from ratta._project.grading import Grading
+from ratta._core.arrays import Array
+from ratta._core.goal.rounds import GONE
 
 _KEY_DIGITS = 16
 """Of an id's hexadecimal digits: 64 bits."""
@@ -16,28 +13,6 @@ _KEY_DIGITS = 16
 _MIXING_ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
 _LAST_SHIFT = 31
 _KEY_RANGE = 2.0**64
-
-
-def place_round(
-    stored: StoredRound, grading: Grading, images: IndexView, labels: Array, is_open: bool
-) -> Round:
-    """`labels` [images] are the checked ones. Only in a round that `is_open` may draws still be waiting."""
-    population, state = stored.population, grading.state
-    rows = _rows_now(population, images)
-    own_labels = np.append(labels, UNLABELLED)[rows]
-    if len(gone := np.flatnonzero(rows == GONE)):
-        checked = {
-            key: label for key, label in {**state.taught, **state.audited}.items() if state.is_checked(key)
-        }
-        codes = np.append(grading.codes_of(checked.values()), UNLABELLED)
-        own_labels[gone] = codes[_find(population.keys[gone], keys_of(list(checked)))]
-    counted = len(stored.exits)
-    if is_open:
-        settled = keys_of([*state.audited, *(state.skipped & state.drawn)])
-        is_settled = np.isin(population.keys[stored.exits], settled)
-        counted = count_exits(stored.is_draw, own_labels[stored.exits] != UNLABELLED, is_settled)
-    answers = grading.restored(population.answers[grading.place], population.sets)
-    return Round(rows, answers, own_labels, stored.exits, stored.is_draw, counted)
 
 
 def keys_of(image_ids: Sequence[str]) -> Array:
@@ -77,17 +52,7 @@ def _numbers(digits: Iterable[str]) -> Array:
     return np.frombuffer(bytes.fromhex("".join(digits)), ">u8").astype(np.uint64)
 
 
-def _rows_now(population: Population, images: IndexView) -> Array:
-    if images.version == population.index_version:
-        return population.rows
-    if (rows := population.later_rows.get(images.version)) is None:
-        rows = _find(population.keys, keys_of(images.ids))
-        population.later_rows.clear()
-        population.later_rows[images.version] = rows
-    return rows
-
-
-def _find(keys: Array, among: Array) -> Array:
+def find_keys(keys: Array, among: Array) -> Array:
     """Return each key's place among some others, or `GONE`."""
     if not len(among):
         return np.full(len(keys), GONE)
