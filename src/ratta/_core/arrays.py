@@ -10,6 +10,10 @@ Array = np.ndarray
 Columns = Mapping[str, Array]
 """The features that an index holds beside the embedding, by name. Each is [images, width]."""
 NO_COLUMNS: Columns = MappingProxyType({})
+LAYERS = "layers"
+"""The column of the means and deviations of the tokens of the tower's middle layers."""
+DETAIL = "detail"
+"""The column of the distances of an image's oddest patches from the archive's usual ones."""
 
 UNLABELLED = -1
 """In an array of classes, an image that no person has labelled."""

@@ -11,12 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh
 
-from ratta._core.arrays import TINY, Array, Columns, blocks, unit
+from ratta._core.arrays import DETAIL, LAYERS, TINY, Array, Columns, blocks, unit
 from ratta._core.learning import recipe
 from ratta._core.learning.space import Space, learn_space
 
-LAYERS = "layers"
-DETAIL = "detail"
 _MOST_FOR_AXES = 1024
 """Anchors: enough to find the leading axes of a layer."""
 _LEAST_SPREAD = 1e-3
