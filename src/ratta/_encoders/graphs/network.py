@@ -2,6 +2,7 @@
 
 import io
 import re
+import threading
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -30,6 +31,7 @@ _IN_A_LAYER = re.compile(rf"((.*encoder\.layers?\.\d+)\..*)\.weight{re.escape(_T
 # Runtimes read shapes and axes before they open the file of weights.
 _LARGEST_INLINE_BYTES = 1024
 _ALIGNMENT = 64
+_EXPORTING = threading.Lock()  # The exporter keeps its state in globals.
 
 
 class Linear(NamedTuple):
@@ -109,7 +111,7 @@ def exported(module: "TowerModule", input_shape: tuple[int, ...]) -> Network:
     import torch
 
     content = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+    with _EXPORTING, warnings.catch_warnings(action="ignore"), torch.no_grad():
         torch.onnx.export(
             module,
             (torch.zeros(1, *input_shape),),
