@@ -64,10 +64,10 @@ class Session(Finishing):
             waiting = np.concatenate([[], *(each.rows[each.unanswered] for each in standing.rounds)]).astype(
                 int
             )
-            waiting = waiting[self.released[waiting]][: step.count]
+            waiting = waiting[self.released[waiting]][: step.batch]
             self.released[waiting] = False
             user(
-                self, waiting if len(waiting) else self.take(step, step.count, standing.askable, self.fitted)
+                self, waiting if len(waiting) else self.take(step, step.batch, standing.askable, self.fitted)
             )
         return not is_reached(claim, claim.true_share(self.exported(), self.told))
 

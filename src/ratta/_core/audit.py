@@ -168,7 +168,7 @@ def stands_out(audited: Array, wrong: Array) -> Array:
     """
     draws = _Draws(np.full(len(audited), audited.sum()), audited, wrong)
     as_many = 1 - _chance_of_fewer(draws, np.full(len(audited), wrong.sum()), 0)
-    return as_many <= 2 * _TAIL / max(1, np.count_nonzero(audited))
+    return as_many <= 2 * _TAIL / max(1, int(np.count_nonzero(audited)))
 
 
 def _tally(classes: Array, outputs: int) -> Array:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from sqlite3 import Connection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -97,8 +97,8 @@ class Population:
     """[levels, population]: at each level of the tree, and last at the leaves."""
     scores: np.ndarray
     """[levels, population]."""
-    later_rows: dict[str | None, np.ndarray] = field(default_factory=dict)
-    """The rows in another version of the index, once they have been looked up."""
+    located: dict[int | None, Any] = field(default_factory=dict)
+    """For a reader to keep where it found the population in the index, by level."""
 
 
 class StoredRound(NamedTuple):

@@ -84,7 +84,7 @@ class Asker:
             return []
         if len(waiting := _waiting(snapshot)):
             return questions.audit_questions(snapshot, waiting[:count])
-        count = min(count, max(step.count, len(held)))
+        count = min(count, max(step.batch, len(held)))
         if step.move in (Move.DRAW, Move.EXTEND, Move.BEGIN):
             if len(events := questions.first_of(snapshot, waiting, count, held)):
                 return questions.verify_questions(snapshot, events, held)

@@ -9,7 +9,7 @@ from ratta._core.arrays import UNLABELLED, Array
 from ratta._core.goal.claims import Claim
 from ratta._core.goal.doubt import Beliefs, Outcomes, beliefs_of, chances_of
 from ratta._core.goal.proof import risk_of
-from ratta._core.goal.rounds import GONE, Round, count_exits
+from ratta._core.goal.rounds import GONE, Inverse, Round, count_exits, inverse_of
 from ratta._core.goal.standing import Attempt, Standing
 from ratta._core.learning.survey import Seen
 from ratta._ledger.rounds import Population, StoredRound
@@ -146,9 +146,7 @@ class Assessment:
         answers = self.fixed[0]
         stored, plain = self._audits.plain, self.plain_round
         if stored and plain and stored.population.model == snapshot.model_key:
-            frozen = np.full(len(answers), UNLABELLED)
-            frozen[plain.rows] = plain.answers
-            return np.where(answers == UNLABELLED, frozen, answers)
+            return np.where(answers == UNLABELLED, plain.by_row(len(answers)).answers, answers)
         is_small = len(snapshot.sample.rows) == len(snapshot.images)
         is_quick = is_small or (self.audit.rounds and snapshot.fit.features.fits_in_memory)
         return self.exported[0] if is_quick else answers
@@ -205,8 +203,11 @@ class Assessment:
     def _placed(self, stored: StoredRound, labels: Array, is_open: bool) -> Round:
         """`labels` [events] are the checked ones. Only a round that `is_open` may have waiting draws."""
         population, state = stored.population, self._state
-        events = self._events_now(population)
-        own_labels = np.append(labels, UNLABELLED)[events]
+        answers = self.grading.restored(population.answers[self.grading.place], population.sets)
+        events, inverse = self._located(population, answers)
+        own_labels = np.full(len(events), UNLABELLED, np.int32)
+        is_known = (labels != UNLABELLED) & (inverse.places != GONE)
+        own_labels[inverse.places[is_known]] = labels[is_known]
         if len(gone := np.flatnonzero(events == GONE)):
             checked = {
                 key: label
@@ -221,18 +222,19 @@ class Assessment:
             is_settled = np.isin(events[stored.exits], self._events.named(settled))
             is_settled |= np.isin(population.keys[stored.exits], keys_of(settled))
             counted = count_exits(stored.is_draw, own_labels[stored.exits] != UNLABELLED, is_settled)
-        answers = self.grading.restored(population.answers[self.grading.place], population.sets)
-        return Round(events, answers, own_labels, stored.exits, stored.is_draw, counted)
+        return Round(events, answers, own_labels, stored.exits, stored.is_draw, counted, inverse)
 
-    def _events_now(self, population: Population) -> Array:
+    def _located(self, population: Population, answers: Array) -> tuple[Array, Inverse]:
+        """Return the events of a population, and the inverse. Both are kept until the index changes."""
         version = self._events.version
-        if version == population.index_version:
-            return population.rows
-        if (events := population.later_rows.get(version)) is None:
-            events = find_keys(population.keys, self._events.keys())
-            population.later_rows.clear()
-            population.later_rows[version] = events
-        return events
+        if (kept := population.located.get(self.grading.level)) is None or kept[0] != version:
+            is_same = version == population.index_version
+            events = population.rows if is_same else find_keys(population.keys, self._events.keys())
+            kept = (version, events, inverse_of(events, answers, len(self._events)))
+            population.located[self.grading.level] = kept
+        _, events, inverse = kept
+        # The code of a set of classes differs from one snapshot to the next.
+        return events, inverse_of(events, answers, len(self._events)) if population.sets else inverse
 
     def _attempt(self, labels: Array) -> Attempt | None:
         audits = self._audits

@@ -440,7 +440,7 @@ class Project:
         is_same = last and last.images is images and last.events.bursts is bursts
         events = last.events if last and is_same else Events(images, bursts)
         with self.ledger.reading() as (connection, state):
-            audits = read_audits(connection, state, last and last.audits)
+            audits = read_audits(connection, state, last.audits if last else None)
         if last is None or last.state is not state or last.audits is not audits or last.events is not events:
             self._snapshot = last = self._at(state, audits, events)
         return last

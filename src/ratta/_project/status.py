@@ -196,8 +196,8 @@ def status_of(
         margin=margin,
         audits_needed=needed,
         warnings=[*index_notes(state, images), *_edited(snapshot), *warnings_for(assessment, figures.loose)],
-        advice=advice_for(advised, goal and goal.looks_left, len(suspects), needed, margin),
-        statement=statement_of(assessment, proven, overall and (overall.low, overall.high)),
+        advice=advice_for(advised, goal.looks_left if goal else None, len(suspects), needed, margin),
+        statement=statement_of(assessment, proven, (overall.low, overall.high) if overall else None),
     )
 
 

@@ -59,7 +59,7 @@ class Step(NamedTuple):
     move: Move
     looks_left: int = 0
     """A forecast."""
-    count: int = 0
+    batch: int = 0
     """The most images worth asking about in one batch."""
     rows: Array = np.empty(0, np.int64)
     """To verify: the images, the likeliest loss first."""
@@ -121,13 +121,13 @@ def _step(standing: Standing, plans: Sequence[_Plan], beliefs: Beliefs, askable:
 
 def audit_step(standing: Standing, wanted: float = np.inf) -> Step:
     """Draw where the audit has been least, and no further than to the exposure `wanted`."""
-    rows = np.flatnonzero(standing.askable)
-    exposure = np.where(standing.uncovered[rows], 0, standing.exposure[rows])
-    homes = standing.homes[rows]
-    home = int(homes[exposure.argmin()])
-    count = max(1, int((homes == home).sum() * -np.expm1(exposure.min() - wanted)))
+    sizes = np.bincount(standing.homes[standing.askable] - GONE, minlength=1 + len(standing.rounds))
+    exposures = np.where(sizes, [0, *(each.exposures[-1] for each in standing.rounds)], np.inf)
+    least = int(exposures.argmin())
+    home = least + GONE
+    count = max(1, int(sizes[least] * -np.expm1(exposures[least] - wanted)))
     move = Move.DRAW if home != GONE else Move.EXTEND if standing.attempt else Move.BEGIN
-    return Step(move, count=count, home=home)
+    return Step(move, batch=count, home=home)
 
 
 def _plan(standing: Standing, claim: Claim, beliefs: Beliefs, risk: float) -> _Plan:

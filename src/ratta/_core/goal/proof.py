@@ -60,17 +60,8 @@ def evidence_of(claim: Claim, rounds: Sequence[Round]) -> Evidence:
         losses = np.where(labels == UNLABELLED, claim.worst_losses(answers), claim.losses(answers, labels))
         found += float(losses.sum())
         seen = np.flatnonzero(each.labels != UNLABELLED)
-        known += float(claim.losses(each.answers[seen], each.labels[seen]) @ each.exposure[seen])
+        known += float(claim.losses(each.answers[seen], each.labels[seen]) @ each.exposure_at(seen))
     return Evidence(found, known)
-
-
-def exposure_of(rounds: Sequence[Round], exported: Array) -> Array:
-    """Return the exposure [images] of each unseen image's exported answer. It is 0 if no round froze it."""
-    exposure = np.zeros(len(exported))
-    for each in rounds:
-        held = each.holds(exported)
-        exposure[each.rows[held]] += each.exposure[held]
-    return exposure
 
 
 def most_loss(evidence: Evidence, risk: float, exposure: Array, worst: Array) -> float:

@@ -6,6 +6,7 @@ draw finds that a person has dealt with it meanwhile. Nothing returns to the urn
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,19 @@ from ratta._core.arrays import UNLABELLED, Array
 
 GONE = -1
 """In place of a row, for an image that has left the archive."""
+
+
+class Inverse(NamedTuple):
+    """A round by the rows of the archive. Both are [images], and negative outside its population."""
+
+    places: Array
+    answers: Array
+
+
+def inverse_of(rows: Array, answers: Array, images: int) -> Inverse:
+    places = np.full(images + 1, GONE, np.int32)
+    places[rows] = np.arange(len(rows))
+    return Inverse(places[:-1], np.append(answers, UNLABELLED).astype(np.int32)[places[:-1]])
 
 
 @dataclass(frozen=True)
@@ -31,6 +45,8 @@ class Round:
     """[exits]."""
     counted: int
     """How many of the exits count. The draws after those are still waiting for their answers."""
+    inverse: "Inverse | None" = None
+    """It is slow to work out for a large archive, so whoever has it from an earlier moment may give it."""
 
     @classmethod
     def new(cls, rows: Array, answers: Array) -> "Round":
@@ -52,24 +68,27 @@ class Round:
         return draws[(self.labels[draws] == UNLABELLED) & (self.rows[draws] != GONE)]
 
     @cached_property
-    def urn(self) -> Array:
-        """[population]: whether an image was still in the urn after the last draw that counts."""
-        urn = np.ones(len(self.rows), bool)
-        urn[self.exits[: self.counted]] = False
-        return urn
+    def exposures(self) -> Array:
+        """[counted + 1]: that of each exit that counts and, last, that of an image still in the urn.
 
-    @cached_property
-    def exposure(self) -> Array:
-        """[population]: each image's chance of being drawn, summed over the draws made while in the urn."""
+        An image's *exposure* is its chance of being drawn, summed over the draws while it was in the urn.
+        """
         chances = self.is_draw[: self.counted] / (len(self.rows) - np.arange(self.counted))
-        exposure = np.full(len(self.rows), chances.sum())
-        exposure[self.exits[: self.counted]] = chances.cumsum()
-        return exposure
+        return np.append(chances, 0).cumsum()
 
     @cached_property
     def sample(self) -> Array:
         """The places up to the last draw that counts, which are a simple random sample of the population."""
         return np.arange(self.draws.max(initial=-1) + 1)
+
+    def by_row(self, images: int) -> Inverse:
+        return self.inverse or inverse_of(self.rows, self.answers, images)
+
+    def exposure_at(self, places: Array) -> Array:
+        exits = self.exits[: self.counted]
+        order = np.argsort(exits)
+        turns = np.append(order, len(exits))[np.searchsorted(exits[order], places)]
+        return self.exposures[np.where(np.append(exits, GONE)[turns] == places, turns, len(exits))]
 
     def next_exits(self, askable: Array, count: int) -> tuple[Array, Array]:
         """Return the exits that `count` more draws make, and which of them are the draws.
@@ -78,7 +97,9 @@ class Round:
         """
         is_in = np.ones(len(self.rows), bool)
         is_in[self.exits] = False
-        is_open = askable[self.rows] & (self.rows != GONE)
+        is_open = self.rows != GONE
+        places = self.by_row(len(askable)).places[~askable]
+        is_open[places[places != GONE]] = False
         draws = np.flatnonzero(is_in & is_open)[:count]
         dealt_with = np.flatnonzero(is_in & ~is_open) if len(draws) else draws
         exits = np.concatenate([dealt_with, draws])

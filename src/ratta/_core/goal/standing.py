@@ -8,7 +8,7 @@ import numpy as np
 
 from ratta._core.arrays import UNLABELLED, Array
 from ratta._core.goal.claims import Accuracy, Claim, Recall, is_reached
-from ratta._core.goal.proof import Evidence, evidence_of, exposure_of, most_loss, risk_of
+from ratta._core.goal.proof import Evidence, evidence_of, most_loss, risk_of
 from ratta._core.goal.rounds import GONE, Round
 
 
@@ -57,23 +57,36 @@ class Standing:
     @cached_property
     def fixed(self) -> Array:
         """[images]: the output to export, or `UNLABELLED` where the model's present answer stands."""
-        frozen = np.full(len(self.labels), UNLABELLED)
-        for each in self.rounds:
-            is_here = each.rows != GONE
-            frozen[each.rows[is_here]] = each.answers[is_here]
-        return np.where(self.unseen, np.where(self.bulk == UNLABELLED, frozen, self.bulk), self.labels)
+        fixed = np.where(self.unseen, self.bulk, self.labels)
+        for answers in reversed(self._frozen):
+            np.copyto(fixed, answers, where=fixed == UNLABELLED)
+        return fixed
+
+    @cached_property
+    def held(self) -> list[Array]:
+        """For each round, [images]: the unseen images whose answer to export is the one that it froze."""
+        return [self.unseen & (answers != UNLABELLED) & (answers == self.fixed) for answers in self._frozen]
 
     @cached_property
     def exposure(self) -> Array:
-        """[images]."""
-        return exposure_of(self.rounds, self.fixed)
+        """[images]: that of each unseen image's answer to export. It is 0 if no round froze that answer."""
+        total = np.zeros(len(self.labels))
+        for each, held in zip(self.rounds, self.held, strict=True):
+            own = held * each.exposures[-1]
+            left = each.rows[each.exits[: each.counted]]
+            own[left[left != GONE]] = (held[left] * each.exposures[:-1])[left != GONE]
+            total += own
+        return total
 
     @cached_property
     def homes(self) -> Array:
         """[images]: the last round whose urn holds the image with the answer to export, or `GONE`."""
         homes = np.full(len(self.labels), GONE, np.int16)
-        for number, each in enumerate(self.rounds):
-            homes[each.rows[each.holds(self.fixed) & each.urn]] = number
+        for number, (each, held) in enumerate(zip(self.rounds, self.held, strict=True)):
+            left = each.rows[each.exits[: each.counted]]
+            is_in = held.copy()
+            is_in[left[left != GONE]] = False
+            homes[is_in] = number
         return homes
 
     @cached_property
@@ -108,3 +121,7 @@ class Standing:
     def risk(self) -> float:
         """Return the risk of each of the attempt's claims."""
         return self.attempt.risk / len(self.attempt.claims) if self.attempt else risk_of(self.attempts)
+
+    @cached_property
+    def _frozen(self) -> list[Array]:
+        return [each.by_row(len(self.labels)).answers for each in self.rounds]

@@ -96,7 +96,7 @@ class Finishing:
         beliefs = beliefs_of(np.arange(len(self.told)), fitted.chances, book, self._outcomes)
         step = next_step(standing, self.claims, beliefs)
         self.forecasts.append((self.looks, step.looks_left))
-        rows = self.take(step, min(batch, step.count), standing.askable, fitted)
+        rows = self.take(step, min(batch, step.batch), standing.askable, fitted)
         is_random = np.full(len(rows), step.move in _RANDOM_MOVES)
         new = (1 - fitted.chances[rows].max(1), fitted.answers[rows] != self.told[rows], is_random)
         self._outcomes = Outcomes(*map(np.concatenate, zip(self._outcomes, new, strict=True)))
