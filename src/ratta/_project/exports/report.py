@@ -10,7 +10,7 @@ from ratta._ledger.history import LabelRecord
 from ratta._ledger.state import AUDIT, BULK, FIND, LABEL, TEACH, VERIFY
 from ratta._outputs.reports.pages import write_page
 from ratta._project.exports.export import Export
-from ratta._project.statement import rounded_down, rounded_up
+from ratta._project.statement import rounded_down
 from ratta._project.status import status_of
 
 _MOST_CLASSES = 25
@@ -58,7 +58,6 @@ def to_report(export: Export) -> None:
         bands=_bands(records),
         days=[record.time[: len("2000-01-01")] for record in (records[0], records[-1])] if records else [],
         down=rounded_down,
-        up=rounded_up,
     )
 
 
