@@ -166,12 +166,13 @@ def test_a_workbook_holds_the_answers_the_counts_and_the_audit(export, project):
     status = project.status()
     assert all(sheet.freeze_panes == "A2" and sheet["A1"].font.b for sheet in book)
     assert not any(cell.data_type == "f" for sheet in book for row in sheet for cell in row)
-    answers, counts, audit, audited, classes, statement = (list(sheet.values)[1:] for sheet in book)
+    answers, counts, audit, audited, classes, sites, statement = (list(sheet.values)[1:] for sheet in book)
     assert {row[1]: (row[2], row[4]) for row in answers} == labels_of(project)
     assert {"tile_x005F_x0041_.png", r"test é\x07.png"} <= {Path(row[0]).name for row in answers}
     for (name, *figures, _), (expected, count) in zip(counts, status.counts.items(), strict=True):
         assert (name, figures) == (expected, pytest.approx([count.estimate, count.low, count.high], abs=1e-5))
     assert (statement, [row[0] for row in classes]) == ([(status.statement,)], list(status.classes))
+    assert [(row[0], row[-5]) for row in sites] == [("may", 5), ("photos", 7)]
     accuracy = status.accuracy
     assert [row[1] for row in audit[:3]] == pytest.approx([accuracy.estimate, accuracy.low, accuracy.high])
     assert [(row[2] == row[3], row[5]) for row in audited] == [(False, False), (True, True), (True, True)]

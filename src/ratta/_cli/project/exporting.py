@@ -9,6 +9,7 @@ from typer import Argument, Option
 import ratta
 from ratta._base.text import printable
 from ratta._base.work import counted, log
+from ratta._cli.project.progress import Level
 from ratta._cli.project.shared import File, Who, log_notes
 
 
@@ -26,11 +27,12 @@ def export(
         ),
     ] = None,
     scores: Annotated[bool, Option("--scores", help="Add every class's probability to each row.")] = False,
+    level: Level = None,
 ) -> None:
     """Write every image's label, and whether a person or the model gave it."""
     project = ratta.Project.open(file)
     log_notes(project)
-    done = project.export(output, output_format, scores=scores)
+    done = project.export(output, output_format, scores=scores, level=level)
     labels = f"the labels of {counted(done.images, 'image')}"
     log.info(
         "Wrote %s to %s.",

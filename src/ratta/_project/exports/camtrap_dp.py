@@ -31,8 +31,8 @@ from ratta._inputs.labels.entries import ID_KEY, STAMP
 from ratta._inputs.labels.field_tables import first_known
 from ratta._inputs.tables.csv_files import legible, unguarded
 from ratta._outputs.records import csv_cell
-from ratta._project.exports.export import Export, check_folder, classes_of, file_of
-from ratta._project.snapshot import MODEL, PERSON, Answer
+from ratta._project.exports.export import Export, SitedAnswer, check_folder, classes_of, file_of
+from ratta._project.snapshot import MODEL, PERSON
 
 Row = dict[str, Any]
 
@@ -142,10 +142,10 @@ class _Survey:
         self._guessed_times = 0
         self.deployments: dict[str, Row] = {}
 
-    def medium(self, answer: Answer) -> Row:
+    def medium(self, answer: SitedAnswer) -> Row:
         file = split_name(answer.image)[0]
         path = self._export.relative(file)
-        site, taken, _ = self._export.facts(answer)
+        site, taken, _ = answer.facts
         medium = self._media.get(file) or {
             "mediaID": hashlib.sha256(os.fsencode(path)).hexdigest()[:_ID_DIGITS],
             "deploymentID": site or "unknown",
@@ -161,7 +161,7 @@ class _Survey:
         time = self._time(parse_time(medium.get("timestamp", "")) or taken, file, self.deployments[key])
         return medium | {"timestamp": time}
 
-    def observations(self, answers: Sequence[Answer], medium: Row) -> Iterator[Row]:
+    def observations(self, answers: Sequence[SitedAnswer], medium: Row) -> Iterator[Row]:
         for answer in answers:
             is_models = answer.by == MODEL
             for name in classes_of(answer) or [NO_LABEL]:
@@ -170,7 +170,7 @@ class _Survey:
                 yield {
                     "deploymentID": medium["deploymentID"],
                     "mediaID": medium["mediaID"],
-                    "eventID": self._export.facts(answer).burst,
+                    "eventID": answer.facts.burst,
                     "eventStart": medium["timestamp"],
                     "eventEnd": medium["timestamp"],
                     "observationLevel": "media",

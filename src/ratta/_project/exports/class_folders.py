@@ -16,7 +16,7 @@ from ratta._inputs.files.folders import ImageFiles
 from ratta._inputs.labels.class_folders import SHEET
 from ratta._outputs.sorted_folder import visible_files
 from ratta._outputs.sorting import Sorter
-from ratta._project.exports.export import Export, check_folder, check_is_here
+from ratta._project.exports.export import Export, SitedAnswer, check_folder, check_is_here
 from ratta._project.exports.rows import write_table
 from ratta._project.imports.matching import ImageFinder
 from ratta._project.imports.plan import plan_import
@@ -33,7 +33,7 @@ def to_folders(export: Export) -> None:
     sorter = Sorter(export.output, node_names(export.snapshot.state), link=False, for_export=True)
     copies = _earlier_copies(export, sorter)
 
-    def rows() -> Iterator[Answer]:
+    def rows() -> Iterator[SitedAnswer]:
         """A copy that still lies in its old folder must not pass for a person's correction."""
         labels = {folder: label or NO_LABEL for label, folder in sorter.folders.items()}
         for answer in export.answers():
@@ -66,7 +66,7 @@ def _remember(export: Export) -> None:
     """The project will then know these folders even if they lose their sheet."""
     label_named = cache(export.snapshot.state.label_named)
     with suppress(RattaError):  # A project that cannot be written to takes no labels either.
-        for answers in batched(export.pictures(), _REMEMBERED_AT_ONCE):
+        for answers in batched(export.answers(every_copy=False), _REMEMBERED_AT_ONCE):
             export.ledger.remember_guesses((each.id, label_named(each.label or NO_LABEL)) for each in answers)
 
 

@@ -21,9 +21,8 @@ from ratta._inputs.tables.csv_files import legible
 from ratta._outputs.copies import readable_suffix, write_copy
 from ratta._outputs.records import DECIMALS, write_json_items
 from ratta._outputs.sorted_folder import visible_files
-from ratta._project.exports.export import Export, check_folder, classes_of
-from ratta._project.exports.rows import guess_of
-from ratta._project.snapshot import Answer
+from ratta._project.exports.export import Export, SitedAnswer, check_folder, classes_of
+from ratta._project.exports.rows import fact_cells, guess_of
 
 _COPY_NAME = re.compile(r"[0-9a-f]{64}(\.\w+)?")
 _FIFTYONE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".gif", ".bmp", ".tif", ".tiff"})
@@ -47,6 +46,7 @@ def to_hugging_face(export: Export) -> None:
             "source": legible(export.relative(answer.image)),
             MODEL_LABEL: guess_of(answer) or "",
             STAMP: export.stamp,
+            **_known_facts(export, answer),
             **({} if answer.labels is None else {"labels": answer.labels}),
         }
         for answer, name in _copies(export, images, _HUGGING_FACE_SUFFIXES)
@@ -68,9 +68,14 @@ def to_fiftyone(export: Export) -> None:
     names = export.class_names
     targets = {name: place for place, name in enumerate(names)}
 
-    def item(answer: Answer) -> str:
+    def item(answer: SitedAnswer) -> str:
         source = legible(export.relative(answer.image))
-        attributes = {"by": answer.by, "ratta_id": answer.id, "source": source}
+        attributes = {
+            "by": answer.by,
+            "ratta_id": answer.id,
+            "source": source,
+            **_known_facts(export, answer),
+        }
         labels = [
             {"label": targets[name], "confidence": round(answer.score, DECIMALS), "attributes": attributes}
             for name in classes_of(answer)
@@ -83,16 +88,20 @@ def to_fiftyone(export: Export) -> None:
         write_json_items(file, f'{{"classes": {json.dumps(names)}, "labels": {{', items, "}}")
 
 
-def _copies(export: Export, folder: Path, suffixes: Collection[str]) -> Iterator[tuple[Answer, str]]:
+def _known_facts(export: Export, answer: SitedAnswer) -> dict[str, str | None]:
+    return {name: fact_cells(answer)[name] for name in export.known_facts}
+
+
+def _copies(export: Export, folder: Path, suffixes: Collection[str]) -> Iterator[tuple[SitedAnswer, str]]:
     """Copy each image, and yield its answer with the copy's name."""
     folder.mkdir(parents=True, exist_ok=True)
     earlier = {path.stem: path.name for path in folder.iterdir()}
 
-    def name_of(answer: Answer) -> str:
+    def name_of(answer: SitedAnswer) -> str:
         # Namesakes would collide, and `datasets` reads splits and patterns into names.
         return answer.id + readable_suffix(answer.image, suffixes)
 
-    def copy(answer: Answer) -> None:
+    def copy(answer: SitedAnswer) -> None:
         export.check_unchanged(answer)
         name = name_of(answer)
         if earlier.get(answer.id) != name:
@@ -112,9 +121,12 @@ def _any_looks_like_a_date(names: Iterable[str]) -> bool:
 def _write_parquet(path: Path, rows: Iterable[dict[str, Any]]) -> None:
     groups = map(pa.Table.from_pylist, batched(rows, _ROWS_IN_A_GROUP))
     first = next(groups, pa.table({}))
-    with replacement(path) as partial, pq.ParquetWriter(partial, first.schema) as writer:
+    # A column may be empty in the first group.
+    text_for = {pa.null(): pa.string(), pa.list_(pa.null()): pa.list_(pa.string())}
+    schema = pa.schema((each.name, text_for.get(each.type, each.type)) for each in first.schema)
+    with replacement(path) as partial, pq.ParquetWriter(partial, schema) as writer:
         for group in chain([first], groups):
-            writer.write_table(group)
+            writer.write_table(group.cast(schema))
 
 
 def _check_is_ours(output: Path, images: Path, label_files: Collection[Path]) -> None:

@@ -3,16 +3,19 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from datetime import datetime
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from ratta._base.errors import RattaError, UsageError, first_line
 from ratta._base.files import check_outputs
 from ratta._base.parts import WHOLE, split_name
 from ratta._base.work import counted, log, progress
+from ratta._index.provenance import Facts, Provenance
 from ratta._inputs.classes.folder_names import NO_LABEL
 from ratta._inputs.files.zips import file_on_disk
 from ratta._inputs.images.rendering import Rendering
@@ -33,10 +36,14 @@ class Exported(NamedTuple):
     """How many images were left out. Each cause was logged."""
 
 
-class Facts(NamedTuple):
-    site: str | None
-    taken: datetime | None
-    burst: str | None
+@dataclass(frozen=True, slots=True)
+class SitedAnswer(Answer):
+    """An answer with where and when its photo was taken."""
+
+    facts: Facts = Facts(None, None, None)  # noqa: RUF009
+
+
+_fields_of = attrgetter(*(each.name for each in fields(Answer)))
 
 
 @dataclass
@@ -58,15 +65,14 @@ class Export:
         if isinstance(index, Path) and self.output.resolve().is_relative_to(index.resolve()):
             raise UsageError(f"the index {index} is an input, so nothing will be written into it")
 
-    def pictures(self) -> Iterator[Answer]:
-        """Yield one answer for each picture, however many files show it."""
-        return self.snapshot.answers(self.scores, self.level)
-
-    def answers(self) -> Iterator[Answer]:
-        """Yield an answer for each copy of each picture."""
-        for answer in self.pictures():
+    def answers(self, every_copy: bool = True) -> Iterator[SitedAnswer]:
+        """Yield an answer for each copy of each picture, or else for each picture."""
+        facts = self.provenance.facts
+        for row, plain in enumerate(self.snapshot.answers(self.scores, self.level)):
+            answer = SitedAnswer(*_fields_of(plain), facts=facts(row))  # type: ignore[misc]
             yield answer
-            yield from (replace(answer, image=name) for name in self._copies.get(answer.id, ())[1:])
+            for name in self._copies.get(answer.id, ())[1:] if every_copy else ():
+                yield replace(answer, image=name, facts=facts(row, name))
 
     def names(self) -> Iterator[str]:
         """Yield the `image` of each answer, without asking the model."""
@@ -74,7 +80,7 @@ class Export:
             yield sample.source
             yield from self._copies.get(sample.id, ())[1:]
 
-    def answers_by_file(self) -> Iterator[list[Answer]]:
+    def answers_by_file(self) -> Iterator[list[SitedAnswer]]:
         """Yield the answers of each file. Those of a file that is held in parts come last."""
         parted = {split_name(name)[0] for name in self.names() if is_part(name)}
         waiting = defaultdict(list)
@@ -111,9 +117,20 @@ class Export:
         """Every name that a label may hold."""
         return [*node_names(self.snapshot.state), NO_LABEL]
 
-    def facts(self, answer: Answer) -> Facts:
-        folder = os.path.dirname(self.relative(split_name(answer.image)[0]))
-        return Facts(folder or None, None, None)
+    @cached_property
+    def provenance(self) -> Provenance:
+        return self.snapshot.images.provenance()
+
+    @cached_property
+    def known_facts(self) -> list[str]:
+        """The names of the facts that any image has."""
+        has_times = not np.isnat(self.provenance.taken).all()
+        has_bursts = self.provenance.bursts is not None
+        return [
+            name
+            for name, is_known in zip(Facts._fields, (True, has_times, has_bursts), strict=True)
+            if is_known
+        ]
 
     @property
     def rendering(self) -> Rendering:
@@ -142,10 +159,12 @@ class Export:
             return False
         return True
 
-    def each(self, title: str, act: Callable[[Answer], object], every_copy: bool = False) -> Iterator[Answer]:
+    def each(
+        self, title: str, act: Callable[[SitedAnswer], object], every_copy: bool = False
+    ) -> Iterator[SitedAnswer]:
         """Attempt `act` for every picture, and yield the answers for which it was done."""
         with progress(title, len(self.snapshot.images)) as bar:
-            for answer in self.answers() if every_copy else self.pictures():
+            for answer in self.answers(every_copy):
                 if self.attempt(partial(act, answer), answer):
                     yield answer
                 bar.update()

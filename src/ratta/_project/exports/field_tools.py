@@ -86,7 +86,7 @@ def to_ecotaxa(export: Export) -> None:
         yield dict.fromkeys(_ECOTAXA_COLUMNS, "[t]")
         for answer in export.each("Copying", add, every_copy=True):
             member = members.pop(answer.image)
-            site, taken_at, _ = export.facts(answer)
+            site, taken_at, _ = answer.facts
             when = (f"{taken_at:%Y%m%d}", f"{taken_at:%H%M%S}") if taken_at else ("", "")
             status = "validated" if answer.by == PERSON else "predicted"
             annotation = (answer.label, status) if answer.label and answer.label != NO_LABEL else ("", "")

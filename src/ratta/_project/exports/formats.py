@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, NamedTuple, TextIO
+from typing import NamedTuple, TextIO
 
 from ratta._base.errors import UsageError
 from ratta._inputs.labels.entries import MODEL_LABEL
@@ -105,23 +105,3 @@ def write_questions(file: TextIO, kind: str, questions: Sequence[Question]) -> N
     else:
         marked = (each | {"by": each["label"] and MODEL, MODEL_LABEL: each["label"]} for each in records)
         RECORD_WRITERS[kind](file, _QUESTION_COLUMNS[kind], marked)
-
-
-def export(project: Any, output: Path, kind: str | None = None) -> int:
-    """Kept until its callers use `Project.export`."""
-    kind = format_of(output, kind)
-    job = Export(project.snapshot(), project.ledger, output, tuple(project.files()), project.index.path)
-    if kind != "classifier":
-        return write(job, kind).failed
-    job.check_files(output)
-
-    from ratta._base.files import check_outputs
-    from ratta._classifier.choices import Choices
-    from ratta._classifier.compiled import compile_classifier
-    from ratta._inputs.settings import Settings
-    from ratta._project.setup import ProjectSetup
-
-    setup = ProjectSetup(project)
-    check_outputs([output], setup.input_files())
-    compile_classifier(setup, ("ratta-plus", "ratta"), Settings(), Choices(), output)
-    return 0

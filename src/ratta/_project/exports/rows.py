@@ -10,7 +10,7 @@ from ratta._base.parts import split_name
 from ratta._inputs.labels.entries import MODEL_LABEL, NO_ANSWER, STAMP
 from ratta._outputs.part_fields import PART_COLUMNS, part_cells, part_keys
 from ratta._outputs.records import SHEET_WRITERS
-from ratta._project.exports.export import Export
+from ratta._project.exports.export import Export, SitedAnswer
 from ratta._project.snapshot import PERSON, Answer
 
 _COLUMNS = ("image", "id", "label", "score", "by", MODEL_LABEL)
@@ -26,12 +26,17 @@ def columns(export: Export) -> list[str]:
     )
     state = export.snapshot.state
     best = ["best"] if state.tree.has_groups and not state.several else []
-    return [*_COLUMNS, *parts, *best, STAMP, *scores]
+    return [*_COLUMNS, *parts, *best, *export.known_facts, STAMP, *scores]
 
 
-def table_row(export: Export, answer: Answer) -> dict[str, object]:
+def table_row(export: Export, answer: SitedAnswer) -> dict[str, object]:
     scores = {_SCORE_COLUMN.format(name): score for name, score in (answer.scores or {}).items()}
     return _fields(export, answer) | part_cells(split_name(answer.image)[1]) | scores
+
+
+def fact_cells(answer: SitedAnswer) -> dict[str, str | None]:
+    site, taken, burst = answer.facts
+    return {"site": site, "taken": taken.isoformat(timespec="seconds") if taken else None, "burst": burst}
 
 
 def guess_of(answer: Answer) -> str | None:
@@ -39,7 +44,7 @@ def guess_of(answer: Answer) -> str | None:
     return None if answer.by == PERSON else answer.label or NO_ANSWER
 
 
-def write_table(export: Export, path: Path, answers: Iterable[Answer], kind: str) -> None:
+def write_table(export: Export, path: Path, answers: Iterable[SitedAnswer], kind: str) -> None:
     with replace_on_success(path) as file:
         SHEET_WRITERS[kind](file, columns(export), (table_row(export, answer) for answer in answers))
 
@@ -64,6 +69,10 @@ def to_json_lines(export: Export) -> None:
             print(json.dumps(record), file=file)
 
 
-def _fields(export: Export, answer: Answer) -> dict[str, object]:
+def _fields(export: Export, answer: SitedAnswer) -> dict[str, object]:
     values = (split_name(answer.image)[0], answer.id, answer.label, answer.score, answer.by, guess_of(answer))
-    return dict(zip(_COLUMNS, values, strict=True)) | {"best": answer.best, STAMP: export.stamp}
+    return dict(zip(_COLUMNS, values, strict=True)) | {
+        "best": answer.best,
+        **fact_cells(answer),
+        STAMP: export.stamp,
+    }

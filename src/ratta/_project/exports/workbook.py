@@ -25,7 +25,7 @@ def to_workbook(export: Export) -> None:
             f"a sheet of Excel holds {MOST_ROWS:,} images, and the project has {images:,}; export it as CSV"
         )
     export.check_files(export.output)
-    status = status_of(export.snapshot, level=export.level)
+    status = status_of(export.snapshot, level=export.level, by="site")
     columns = rows.columns(export)
     answers = (itemgetter(*columns)(rows.table_row(export, answer)) for answer in export.answers())
     classes = [(name, *_cells(each.precision), *_cells(each.recall)) for name, each in status.classes.items()]
@@ -37,6 +37,7 @@ def to_workbook(export: Export) -> None:
             "Audited images", ("image", "id", "person", "model", "score", "right"), _audited(export), "0.00"
         ),
         Sheet("Precision and recall", _CLASS_COLUMNS, classes, "0.0"),
+        _by_site(status),
         Sheet("Statement", ("For a methods section",), [(status.statement,)], "General", wraps=True),
     ]
     write_workbook(export.output, sheets)
@@ -49,6 +50,19 @@ def _cells(figure: Estimate | None) -> Row:
 def _counts(status: Status) -> list[Row]:
     bounds = "a 95% interval" if status.accuracy else "certain bounds: there is no audit"
     return [(name, *_cells(each), bounds) for name, each in status.counts.items()]
+
+
+def _by_site(status: Status) -> Sheet:
+    """The counts are those of the sheet "Counts": corrected by the audit, where there is one."""
+    sites = status.sites or {}
+    names = [name for name, count in status.counts.items() if count.estimate]
+    lines = [
+        (site, *(each.counts[name].estimate for name in names), each.images, each.labelled)
+        + tuple(_cells(each.overall if status.accuracy else None))
+        for site, each in sites.items()
+    ]
+    header = ("site", *names, "all images", "labelled by people", "right (%)", "right, low", "right, high")
+    return Sheet("By site", header, lines, "#,##0")
 
 
 def _summary(status: Status) -> Iterator[Row]:
