@@ -14,18 +14,21 @@ import numpy as np
 from archives import SPECIALIST, load_archives, parser
 
 from ratta._base.parts import Part, part_id
+from ratta._core.arrays import UNLABELLED
 from ratta._core.audit import Strata, accuracy_interval, count_bounds, strata_of
-from ratta._core.learning.choosing import choose
-from ratta._core.learning.learner import learn
+from ratta._core.goal.codes import Codebook
+from ratta._core.goal.doubt import Beliefs
+from ratta._core.goal.figures import figures_of
+from ratta._core.goal.rounds import Round
 from ratta._core.learning.survey import Archive, survey_archive
 from ratta._project.keys import audit_order
+from ratta._workflows.simulation.finishing import fit_ours
 
 LOOKS = (30, 60, 90, 120, 150)
 SIZES = (30, 60, 150)
-SIZES_BEFORE_TEACHING = (60, 150)
 SATISFYING_MARGIN = 0.1
 LABELS_A_CLASS = 3
-PARTS = ("synthetic", "files", "learner", "teaching")
+PARTS = ("synthetic", "files", "learner", "afterwards")
 SYNTHETIC = {
     "3 of 353, 90% right": ([200, 100, 50, 3], 0.9),
     "20 of 10,000, 90% right": ([6000, 3000, 980, 20], 0.9),
@@ -73,7 +76,7 @@ def audit(trials: list[tuple[Population, np.ndarray]], spread: bool = False) -> 
     for (truth, answers, classes), drawn in trials:
         size = len(truth)
         is_right = truth == answers
-        strata.append(strata_of(np.bincount(answers, minlength=classes), answers[drawn], truth[drawn], []))
+        strata.append(strata_of(answers, drawn, truth[drawn], Codebook(classes - 1)))
         true_counts.append(np.bincount(truth, minlength=classes))
         true_accuracy.append(np.count_nonzero(is_right) / size)
         accuracy.append(accuracy_of(size, len(drawn), int(is_right[drawn].sum()), spread=spread))
@@ -168,45 +171,76 @@ def report_files(name: str, sizes: np.ndarray, population: Population, audits: i
         print(f"| {name} | {size} | {coverage(outcomes)} | {100 * outcomes.error.mean():+.1f} |", flush=True)
 
 
-def taught(archive: Archive, truth: np.ndarray, rounds: int, audited=()) -> tuple[Population, np.ndarray]:
-    """What is left after some rounds of one chosen label a class, and the audited images' places in it."""
-    space = archive.survey.space
-    classes = archive.survey.classes
-    is_audited = np.isin(np.arange(len(truth)), audited)
-    is_taught = np.zeros(len(truth), bool)
-    for done in range(rounds + 1):
-        rows = np.flatnonzero(is_taught)
-        lesson = learn(space, archive.seen.take(rows), truth[rows])
-        scores = lesson.learner.scores(space, archive.seen)
-        if done < rounds:
-            questions = choose(archive, lesson, scores, ~is_taught & ~is_audited, classes)
-            is_taught[[question.row for question in questions]] = True
-    answers = lesson.learner.answers(lesson.learner.probabilities(scores, archive.seen))
-    return Population(truth[~is_taught], answers[~is_taught], classes), np.flatnonzero(is_audited[~is_taught])
+def taught(archive: Archive, truth: np.ndarray, rounds: int) -> Population:
+    """Return what is left after some rounds of one chosen label a class."""
+    labels = np.full(len(truth), UNLABELLED)
+    for _ in range(rounds):
+        rows = fit_ours(archive, labels).choose(labels == UNLABELLED, archive.survey.classes)
+        labels[rows] = truth[rows]
+    is_left = labels == UNLABELLED
+    return Population(truth[is_left], fit_ours(archive, labels).answers[is_left], archive.survey.classes)
 
 
-def report_teaching_later(name: str, archive: Archive, truth: np.ndarray, audits: int) -> None:
+def report_afterwards(audits: int) -> None:
+    """Audit 150 of 2,000 images, of which 70% are sure (99% right) and 30% unsure (55% right)."""
     random = np.random.default_rng(0)
-    for size in SIZES_BEFORE_TEACHING:
-        draws = (random.choice(len(truth), size, replace=False) for _ in range(audits))
-        outcomes = audit([taught(archive, truth, LABELS_A_CLASS, drawn) for drawn in draws])
-        print(f"| {name} | {size} | {coverage(outcomes)} | {100 * outcomes.error.mean():+.1f} |", flush=True)
+    is_sure = random.random(2000) < 0.7
+    is_wrong = random.random(2000) > np.where(is_sure, 0.99, 0.55)
+    one, several = Codebook(3), Codebook(3, several=True)
+    truth = random.choice(4, 2000, p=[0.6, 0.3, 0.07, 0.03])
+    answers = (truth + is_wrong * random.integers(1, 4, 2000)) % 4
+    members = random.random((2000, 3)) < [0.4, 0.2, 0.05]
+    flipped = members ^ (is_wrong[:, None] & (random.integers(3, size=(2000, 1)) == np.arange(3)))
+    nothing, some = np.zeros(2000, bool), random.random(2000)
+    cases = {
+        "Nothing": (one, truth, answers, nothing, nothing),
+        "Label all the sure images": (one, truth, answers, is_sure, nothing),
+        "Correct 80% of the errors": (one, truth, answers, is_wrong & (some < 0.8), nothing),
+        "Spoil 5% of the answers": (one, truth, answers, nothing, ~is_wrong & (some < 0.05)),
+        "Nothing, with several classes": (
+            several,
+            *map(several.encode, (members, flipped)),
+            nothing,
+            nothing,
+        ),
+    }
+    for name, case in cases.items():
+        held = np.array([holds_afterwards(*case, random.permutation(2000)) for _ in range(audits)])
+        print(f"| {name} | {' | '.join(f'{100 * each:.1f}' for each in held.mean(0).min(1))} |", flush=True)
+
+
+def holds_afterwards(book, truth, answers, is_labelled, is_spoilt, order) -> np.ndarray:
+    """Return [4, outputs]: whether the intervals hold the errors, and the counts, precisions and recalls."""
+    size = max(SIZES)
+    seen = is_labelled | np.isin(np.arange(len(truth)), order[:size])
+    labels = np.where(seen, truth, UNLABELLED)
+    exported = np.where(seen, truth, np.where(is_spoilt, (answers + 1) % book.outputs, answers))
+    drawn = Round(order, answers[order], labels[order], np.arange(size), np.ones(size, bool), size)
+    beliefs = Beliefs(order[:0], order[:0], np.empty((0, book.outputs)), book, 0, 0)
+    figures = figures_of([drawn], exported, ~seen, np.ones_like(seen), beliefs, spread=False)
+    found, counts = book.tally_shared(exported, truth), book.tally(truth)
+    pairs = [
+        (figures.errors[:, None], np.full(book.outputs, (exported != truth).sum())),
+        (figures.counts, counts),
+        (figures.precision(), found / book.tally(exported)),
+        (figures.recall(), found / counts),
+    ]
+    return np.array([(low <= true + 1e-9) & (true - 1e-9 <= high) for (_, low, high), true in pairs])
 
 
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     options.add_argument("--audits", type=int, default=1000)
-    options.add_argument("--taught-audits", type=int, default=100, help="audits that teaching follows")
     options.set_defaults(tasks=SPECIALIST)
     arguments = options.parse_args()
-    labelled = load_archives(arguments) if set(arguments.parts) - {"synthetic", "files"} else []
+    labelled = load_archives(arguments) if "learner" in arguments.parts else []
     archives = [(each.name, survey_archive(each.vectors, each.names), each.truth) for each in labelled]
 
     populations = dict(synthetic()) if "synthetic" in arguments.parts else {}
     if "learner" in arguments.parts:
         for (name, archive, truth), rounds in product(archives, (0, LABELS_A_CLASS)):
-            populations[f"{name}, {rounds} labels a class"], _ = taught(archive, truth, rounds)
+            populations[f"{name}, {rounds} labels a class"] = taught(archive, truth, rounds)
     if populations:
         print("| Population | Audited | Accuracy held, % | Least held count, % | Width over audit alone |")
         print("|---|---|---|---|---|")
@@ -219,11 +253,10 @@ def main() -> None:
         for name, sizes, population in in_files():
             report_files(name, sizes, population, arguments.audits)
 
-    if "teaching" in arguments.parts:
-        print("\n| Audited, then taught | Audited | Accuracy held, % | Least held count, % | Bias, points |")
+    if "afterwards" in arguments.parts:
+        print("\n| After the audit | Overall held, % | Least held count | Precision | Recall |")
         print("|---|---|---|---|---|")
-        for name, archive, truth in archives:
-            report_teaching_later(name, archive, truth, arguments.taught_audits)
+        report_afterwards(arguments.audits)
 
 
 if __name__ == "__main__":

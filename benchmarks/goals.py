@@ -19,7 +19,7 @@ from ratta._workflows.simulation import goal_contest
 from ratta._workflows.simulation.finishing import Finishing, Fitter, fit_ours
 from ratta._workflows.simulation.goal_contest import Finished, batch_for, figures_of_runs
 
-PARTS = ("looks", "mistakes", "find", "recall")
+PARTS = ("looks", "mistakes", "find", "recall", "groups")
 TOGETHER = ("flowers", "birds", "pets")
 JOINED = "joined"
 COPIES = "copies"
@@ -36,13 +36,20 @@ class Case(NamedTuple):
     group: str
     archive: Archive
     truth: np.ndarray
+    classes: tuple[str, ...] = ()
 
 
 def load_case(arguments, name: str) -> Case:
     if name in FIELD:
         field = load_field(arguments.field, name)
         columns = {"layers": field.layers.reshape(len(field.layers), -1)}
-        return Case(name, "field", survey_archive(field.vectors, field.names, columns=columns), field.truth)
+        return Case(
+            name,
+            "field",
+            survey_archive(field.vectors, field.names, columns=columns),
+            field.truth,
+            field.classes,
+        )
     if name == JOINED:
         parts = [load_archive(arguments, each) for each in TOGETHER]
         starts = np.cumsum([0, *(len(each.classes) for each in parts)])
@@ -123,6 +130,23 @@ def mistakes(case: Case, arguments) -> Iterator[dict]:
         ours = figures_of_runs(runs, case.truth, claims)
         missed = 100 * ours["missed"] / len(runs)
         yield {"goal": goal, "looks, %": ours["share"], "right, %": ours["reached"][0], "missed, %": missed}
+
+
+def groups(case: Case, arguments) -> Iterator[dict]:
+    """The goal judges a name's first word, its group in `plankton`. A look still gives the species."""
+    _, group_of = np.unique([name.split()[0] for name in case.classes], return_inverse=True)
+    summing = np.eye(group_of.max() + 2)[[*group_of, -1]]
+    of_species = remembering(case.archive)
+
+    def fit(labels):
+        fitted = of_species(np.where(labels == UNLABELLED, UNLABELLED, case.truth))
+        return fitted._replace(chances=fitted.chances @ summing)
+
+    for goal in arguments.goals:
+        claims, truth = [Accuracy(goal / 100)], group_of[case.truth]
+        runs = [goal_contest.with_ratta(fit, truth, claims, seed) for seed in range(arguments.seeds)]
+        ours = figures_of_runs(runs, truth, claims)
+        yield {"goal": goal, "looks, %": ours["share"], "right, %": ours["reached"][0]}
 
 
 def rare_classes(case: Case, most: int) -> np.ndarray:

@@ -60,7 +60,7 @@ class Session(Finishing):
             if not standing.askable.any():
                 return False
             allowed = claim.allowed(len(self.told), BOOK.tally(self.fitted.answers))
-            step = audit_step(standing, clean_exposure(standing.evidence(claim), standing.risk(), allowed))
+            step = audit_step(standing, clean_exposure(standing.findings(claim), standing.risk(), allowed))
             waiting = np.concatenate([[], *(each.rows[each.unanswered] for each in standing.rounds)]).astype(
                 int
             )

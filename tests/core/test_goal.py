@@ -10,7 +10,7 @@ from buscarpy import calculate_h0
 from ratta._core.arrays import UNLABELLED
 from ratta._core.goal.claims import Accuracy, Recall, weight_for
 from ratta._core.goal.codes import Codebook
-from ratta._core.goal.proof import RISK, evidence_of, most_expected, risk_of
+from ratta._core.goal.proof import RISK, findings_of, most_expected, risk_of
 from ratta._core.goal.rounds import Round, count_exits
 from ratta._core.goal.standing import Attempt, Standing
 from ratta._workflows.simulation.finishing import Finishing, Fitted
@@ -60,7 +60,7 @@ def test_exposures_add_up_to_the_errors_that_the_draws_were_expected_to_meet():
         labels[6] = 1
 
     standing = list(audit(truth, Accuracy(0.9), RISK, label_the_last_error_aside))[2]
-    found, known = evidence_of(Accuracy(0.9), standing.rounds)
+    found, known = findings_of(Accuracy(0.9), standing.rounds)
     assert (found, known + standing.exposure[4]) == pytest.approx((1, 3 / 8 + 2 / 6 + 1 / 5))
 
 

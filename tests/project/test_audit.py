@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from scipy.stats import hypergeom
+from scipy.stats import fisher_exact, hypergeom
 
-from ratta._core.audit import accuracy_interval, audits_needed, count_intervals
+from ratta._core.audit import accuracy_interval, audits_needed, count_bounds, stands_out, strata_of
+from ratta._core.goal.codes import Codebook
 
 SEEDS = range(20)
 
@@ -16,8 +17,9 @@ def population(counts, accuracy, random):
 
 
 def counts_from(truth, answers, audited, skipped=()):
-    counts = np.bincount(answers, minlength=truth.max() + 1)
-    return np.transpose(count_intervals(counts, answers[audited], truth[audited], answers[list(skipped)]))
+    drawn = np.array([*audited, *skipped], int)
+    labels = np.array([*truth[audited], *[-1] * len(skipped)], int)
+    return count_bounds(strata_of(answers, drawn, labels, Codebook(truth.max())))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -48,18 +50,27 @@ def test_skipped_images_may_all_be_wrong_or_all_be_right():
 
 def test_no_audit_says_nothing():
     assert accuracy_interval(7, 0, 0, 0)[1:] == (0, 1)
-    assert count_intervals([3, 4, 0], [], [], []) == [(3, 0, 7), (4, 0, 7), (0, 0, 7)]
+    assert counts_from(np.arange(7) % 3, np.repeat([0, 1], [3, 4]), []).T.tolist() == [
+        [3, 0, 7],
+        [4, 0, 7],
+        [0, 0, 7],
+    ]
 
 
 def test_an_impossible_audit_is_refused():
     with pytest.raises(ValueError, match="population"):
         accuracy_interval(10, 8, 8, 3)
-    with pytest.raises(ValueError, match="population"):
-        count_intervals([1, 5], [0, 0], [0, 0], [])
 
 
-def test_a_label_outside_the_outputs_counts_for_no_class():
-    assert count_intervals([2, 1], [0, 0, 1], [0, 2, -1], []) == [(1, 1, 1), (0, 0, 0)]
+@pytest.mark.parametrize("wrong", range(3, 9))
+def test_a_group_stands_out_when_fishers_test_says_so(wrong):
+    p = fisher_exact([[wrong, 20 - wrong], [3, 57]], alternative="greater").pvalue
+    assert stands_out(np.array([20, 30, 30, 0]), np.array([wrong, 1, 2, 0])).tolist() == [
+        p <= 0.05 / 3,
+        0,
+        0,
+        0,
+    ]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

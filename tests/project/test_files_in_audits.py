@@ -12,7 +12,8 @@ from ratta._base.parts import Part, part_id
 from ratta._base.samples import group_numbers
 from ratta._core import scoring
 from ratta._core.arrays import unit
-from ratta._core.audit import Strata, accuracy_interval, count_bounds, count_intervals, strata_of
+from ratta._core.audit import Strata, accuracy_interval, count_bounds, strata_of
+from ratta._core.goal.codes import Codebook
 from ratta._core.learning.choosing import choose
 from ratta._core.learning.learner import learn
 from ratta._core.learning.survey import Names, survey_archive
@@ -120,7 +121,7 @@ def test_the_intervals_cover(archive):
         estimate, low, high = np.transpose([interval(len(ids), size, right, spread=True) for right in rights])
         assert ((low <= is_right.mean()) & (is_right.mean() <= high)).mean() >= 0.93
         assert estimate.mean() == pytest.approx(is_right.mean(), abs=0.015)
-        strata = [strata_of(np.bincount(answers, minlength=3), answers[at], truth[at], []) for at in draws]
+        strata = [strata_of(answers, at, truth[at], Codebook(2)) for at in draws]
         joined = Strata(*map(np.hstack, zip(*strata, strict=True)))
         _, low, high = count_bounds(joined, spread=True).reshape(3, -1, 3)
         counts = np.bincount(truth, minlength=3)
@@ -130,4 +131,5 @@ def test_the_intervals_cover(archive):
 def test_a_whole_audit_of_parts_is_certain():
     assert accuracy_interval(40, 40, 30, spread=True) == (0.75, 0.75, 0.75)
     answers, labels = np.repeat([0, 1], [30, 10]), np.repeat([0, 1], [25, 15])
-    assert count_intervals(np.array([30, 10]), answers, labels, [], spread=True) == [(25,) * 3, (15,) * 3]
+    strata = strata_of(answers, np.arange(40), labels, Codebook(1))
+    assert count_bounds(strata, spread=True).tolist() == [[25, 15]] * 3

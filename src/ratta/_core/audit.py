@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from ratta._core.arrays import Array
+from ratta._core.arrays import UNLABELLED, Array
+from ratta._core.goal.codes import Codebook
 
 _TAIL = 0.025
 """Probability: of missing on each side, for a 95% interval."""
@@ -61,7 +62,7 @@ class _Draws(NamedTuple):
 def accuracy_interval(
     population: int, audited: int, right: int, unanswered: int = 0, spread: bool = False
 ) -> Interval:
-    """The share of the population that the model has right, with exact hypergeometric bounds.
+    """Return the share of the population that the model has right, with exact hypergeometric bounds.
 
     `audited` does not count the `unanswered`. With no audit, this is one half, between 0 and 1.
     """
@@ -79,43 +80,26 @@ def accuracy_interval(
     return Interval(min(max(share, low), high), low, high)
 
 
-def count_intervals(
-    model_counts: Array,
-    audited_answers: Array,
-    audited_labels: Array,
-    unanswered_answers: Array,
-    spread: bool = False,
-) -> list[Interval]:
-    """How many images of the population truly belong to each of the model's outputs.
-
-    `model_counts` [outputs] counts the model's answers over the population, drawn images included.
-    `audited_answers` [audited] and `unanswered_answers` [unanswered] are its answers on those drawn, and
-    `audited_labels` [audited] are the person's. A label that is not an output counts towards no class.
-    """
-    bounds = count_bounds(
-        strata_of(model_counts, audited_answers, audited_labels, unanswered_answers), spread
-    )
-    return [Interval(*each) for each in bounds.T.tolist()]
-
-
-def strata_of(
-    model_counts: Array, audited_answers: Array, audited_labels: Array, unanswered_answers: Array
-) -> Strata:
-    counts = np.asarray(model_counts, np.int64)
-    answers = np.asarray(audited_answers, np.int64)
-    labels = np.asarray(audited_labels, np.int64)
-    outputs = len(counts)
-    agreed = labels == answers
+def strata_of(population: Array, places: Array, labels: Array, book: Codebook) -> Strata:
+    """Count the draws at `places` among the answers of a `population`. Their `labels` may be `UNLABELLED`."""
+    answers, seen = population[places], labels != UNLABELLED
+    agreed = book.tally_shared(answers[seen], labels[seen])
     return Strata(
-        size=_with_the_rest(counts),
-        audited=_with_the_rest(_tally(answers, outputs)),
-        unanswered=_with_the_rest(_tally(np.asarray(unanswered_answers, np.int64), outputs)),
-        hits=np.stack([_tally(labels[agreed], outputs), _tally(labels[~agreed], outputs)]),
+        size=sizes_of(population, book),
+        audited=sizes_of(answers[seen], book),
+        unanswered=sizes_of(answers[~seen], book),
+        hits=np.stack([agreed, book.tally(labels[seen]) - agreed]),
     )
+
+
+def sizes_of(answers: Array, book: Codebook) -> Array:
+    """Return [2, outputs]: how many of the answers have each output, and how many do not."""
+    counts = book.tally(answers)
+    return np.stack([counts, len(answers) - counts])
 
 
 def count_bounds(strata: Strata, spread: bool = False) -> Array:
-    """[3, classes]: the estimates, the low bounds and the high ones.
+    """Return [3, classes]: how many images are truly of each class, with the low bounds and the high ones.
 
     The audit is a uniform draw within each stratum, so each has hypergeometric bounds, and the distances
     to them add in squares (the method of variance estimates recovery).
@@ -146,7 +130,7 @@ def stratum_bounds(strata: Strata, spread: bool = False) -> Array:
 
 
 def audits_needed(population: int, audited: int, right: int, margin: float, spread: bool = False) -> int:
-    """About how many more audits bring both bounds within `margin`, a share, of the estimated accuracy.
+    """Return about how many more audits bring both bounds within `margin`, a share, of the estimate.
 
     Those to come are taken to be right as often as Laplace's rule of succession expects: half the time
     before any audit, which needs the most, and never always.
@@ -169,14 +153,6 @@ def stands_out(audited: Array, wrong: Array) -> Array:
     draws = _Draws(np.full(len(audited), audited.sum()), audited, wrong)
     as_many = 1 - _chance_of_fewer(draws, np.full(len(audited), wrong.sum()), 0)
     return as_many <= 2 * _TAIL / max(1, int(np.count_nonzero(audited)))
-
-
-def _tally(classes: Array, outputs: int) -> Array:
-    return np.bincount(classes[(classes >= 0) & (classes < outputs)], minlength=outputs)
-
-
-def _with_the_rest(counts: Array) -> Array:
-    return np.stack([counts, counts.sum() - counts])
 
 
 def _scaled_up(strata: _Draws) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ratta._core.arrays import UNLABELLED, Array
 from ratta._core.goal.claims import Recall
-from ratta._core.goal.policy import Move, Step, audit_step, next_step
+from ratta._core.goal.policy import Action, Step, audit_step, next_step
 from ratta._core.goal.rounds import Round
 from ratta._ledger import rounds
 from ratta._ledger.ledger import Ledger
@@ -80,18 +80,18 @@ class Asker:
         if not claims or snapshot.fit is None:
             return questions.teaching_questions(snapshot, count, held)
         step = next_step(snapshot.assessment.standing, claims, snapshot.assessment.beliefs)
-        if step.move is Move.STOP:
+        if step.action is Action.STOP:
             return []
         if len(waiting := _waiting(snapshot)):
             return questions.audit_questions(snapshot, waiting[:count])
         count = min(count, max(step.batch, len(held)))
-        if step.move in (Move.DRAW, Move.EXTEND, Move.BEGIN):
+        if step.action in (Action.DRAW, Action.EXTEND, Action.BEGIN):
             if len(events := questions.first_of(snapshot, waiting, count, held)):
                 return questions.verify_questions(snapshot, events, held)
             drawn = self._stored(snapshot, _for_goal(snapshot, step, count))
             return self.questions(self._present(), count) if drawn is None else drawn
         asked = _chosen(snapshot, step, count, held)
-        noted = _noted(snapshot, asked, step.move is Move.SAMPLE, for_goal=False)
+        noted = _noted(snapshot, asked, step.action is Action.SAMPLE, for_goal=False)
         with self._ledger.file.writing() as connection:
             rounds.add_asked(connection, noted)
         return asked
@@ -134,9 +134,9 @@ class Asker:
 
 
 def _chosen(snapshot: Snapshot, step: Step, count: int, held: Sequence[str]) -> list[Question]:
-    if step.move is Move.TEACH:
+    if step.action is Action.TEACH:
         return questions.teaching_questions(snapshot, count, held)
-    if step.move is Move.SAMPLE:
+    if step.action is Action.SAMPLE:
         shuffled = np.random.default_rng(snapshot.salt).permutation(snapshot.assessment.beliefs.rows)
         return questions.sample_questions(snapshot, questions.first_of(snapshot, shuffled, count, held), held)
     events = questions.first_of(snapshot, step.rows, count, held)
@@ -177,11 +177,11 @@ def _open_draws(snapshot: Snapshot, standing: Sequence[Round]) -> Array:
 
 def _for_goal(snapshot: Snapshot, step: Step, count: int) -> _Draw:
     standing = snapshot.assessment.standing
-    if step.move is not Move.BEGIN and len(events := _open_draws(snapshot, standing.rounds)):
+    if step.action is not Action.BEGIN and len(events := _open_draws(snapshot, standing.rounds)):
         return _Draw(events[:count])
-    if step.move is Move.DRAW:
+    if step.action is Action.DRAW:
         return _more(snapshot, snapshot.audits.attempt[step.home], standing.rounds[step.home], count)
-    is_new = step.move is Move.BEGIN
+    is_new = step.action is Action.BEGIN
     events = np.flatnonzero(standing.unseen if is_new else standing.uncovered)
     seed = [snapshot.salt, standing.attempts, 0 if is_new else len(standing.rounds)]
     order = np.random.default_rng(seed).permutation(events)

@@ -14,19 +14,21 @@ from ratta._ledger.rounds import Scheme
 from ratta._ledger.state import NONE_OF_THESE, Label, State, label_with
 
 
-class Labelled(NamedTuple):
+class TaughtLabels(NamedTuple):
     rows: Array
     """[labels], in rising order."""
     labels: Array
     """The outputs [labels], or if any label is a set or a group, the members [labels, classes]."""
 
 
-def labelled(images: IndexView, labels: Mapping[str, Label], state: State) -> Labelled:
+def labelled(images: IndexView, labels: Mapping[str, Label], state: State) -> TaughtLabels:
     rows = images.rows_of(labels)
     found = [labels[each.id] for each in images.samples(rows.tolist())]
     if state.several or not state.outputs.keys() >= set(found):
-        return Labelled(rows, state.members_of(found))
-    return Labelled(rows, np.array([state.outputs[label] for label in found if isinstance(label, int)], int))
+        return TaughtLabels(rows, state.members_of(found))
+    return TaughtLabels(
+        rows, np.array([state.outputs[label] for label in found if isinstance(label, int)], int)
+    )
 
 
 def checked_level(state: State, level: int | None) -> int | None:

@@ -7,15 +7,12 @@ from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from sqlite3 import Connection
-from threading import Lock, RLock
+from threading import RLock
 from typing import TYPE_CHECKING
-
-import numpy as np
 
 from ratta._base.errors import RattaError, UsageError
 from ratta._base.samples import Sample
 from ratta._base.work import log
-from ratta._core.learning.survey import Names
 from ratta._encoders.runtime import Runtime
 from ratta._index.index import Index, opened
 from ratta._index.view import IndexView, open_view
@@ -28,7 +25,7 @@ from ratta._ledger.changes import Change
 from ratta._ledger.history import LabelRecord
 from ratta._ledger.ledger import Ledger, store_edit
 from ratta._ledger.project_file import ProjectFile, check_new
-from ratta._ledger.rounds import Audits, Goal, read_audits
+from ratta._ledger.rounds import Goal
 from ratta._ledger.settings import (
     ProjectSettings,
     find_index,
@@ -38,22 +35,18 @@ from ratta._ledger.settings import (
     write_settings,
 )
 from ratta._ledger.state import Label, State, class_list
-from ratta._model.examples import Examples
-from ratta._model.features import ArchiveFeatures
-from ratta._model.fitting import Fit
-from ratta._model.prior import Prior
 from ratta._project import text_weights
 from ratta._project.asking import Asker
-from ratta._project.events import Events, bursts_of
 from ratta._project.exports import formats
 from ratta._project.exports.export import Export, Exported
 from ratta._project.following import follow
 from ratta._project.goals import read_goal
-from ratta._project.grading import Labelled, checked_level, labelled
+from ratta._project.grading import checked_level
 from ratta._project.images import find_samples
 from ratta._project.imports.plan import ImportOptions, Side, plan_import
 from ratta._project.questions import Question, finding_questions
 from ratta._project.snapshot import Answer, Snapshot
+from ratta._project.snapshots import Snapshots
 from ratta._project.status import USUAL_MARGIN, Progress, Status, progress_towards, status_of
 from ratta._project.threshold import SETTING, OperatingPoint, set_threshold, stored_point
 
@@ -82,6 +75,7 @@ class Project:
             self._settings = read_settings(connection)
         self.templates = self._settings.templates
         self._asker = Asker(self.ledger, self.snapshot)
+        self._snapshots = Snapshots(self.ledger, self._settings, self._asker, self.images, lambda: self.index)
         self._who = who
         self._runtime = runtime
         self._model_place = model
@@ -89,9 +83,6 @@ class Project:
         self._index: Index | None = None
         self._view: IndexView | None = None
         self._looked_at = 0.0
-        self._model_lock = Lock()
-        self._snapshot: Snapshot | None = None
-        self._texts_key = ""
 
     @classmethod
     def create(
@@ -353,8 +344,7 @@ class Project:
     def relink(self, index: Index | PathInput) -> None:
         """Use a moved or rebuilt index from now on. Its model may be another."""
         index = opened(index, Runtime())
-        with self._model_lock:
-            self._names(index, self.ledger.state())
+        self._snapshots.embed_texts(index)
         with self._index_lock, self._file.writing() as connection:
             write_settings(connection, index=index_places(index.path, self.path))
             self._index = index
@@ -380,14 +370,7 @@ class Project:
 
     def snapshot(self) -> Snapshot:
         """Return the project as it is now. This waits for the model, if the taught labels have changed."""
-        with self._model_lock:
-            snapshot = self._present()
-            if snapshot.fit and snapshot.state.drawn and not snapshot.audits.rounds:
-                self._asker.adopt_old_audit(
-                    snapshot, lambda state: self._at(state, snapshot.audits, snapshot.events)
-                )
-                snapshot = self._present()
-            return snapshot
+        return self._snapshots.present()
 
     def questions(
         self, count: int, snapshot: Snapshot | None = None, held: Sequence[str] = (), find: str | None = None
@@ -411,8 +394,7 @@ class Project:
     def embed_texts(self) -> None:
         """Embed the texts of changed classes now, so that later work need not load the model."""
         try:
-            with self._model_lock:
-                self._names(self.index, self.ledger.state())
+            self._snapshots.embed_texts(self.index)
         except RattaError as error:
             log.warning("The change is stored, but the model could not yet read its texts: %s", error)
 
@@ -432,52 +414,6 @@ class Project:
     def _reopened(self) -> Index:
         again = Index(self.index.path, self.index.runtime)
         return self.index if again.identity == self.index.identity else again
-
-    def _present(self) -> Snapshot:
-        last = self._snapshot
-        images = self.images()  # First, since a new view may move labels to other ids.
-        bursts = bursts_of(images)
-        is_same = last and last.images is images and last.events.bursts is bursts
-        events = last.events if last and is_same else Events(images, bursts)
-        with self.ledger.reading() as (connection, state):
-            audits = read_audits(connection, state, last.audits if last else None)
-        if last is None or last.state is not state or last.audits is not audits or last.events is not events:
-            self._snapshot = last = self._at(state, audits, events)
-        return last
-
-    def _at(self, state: State, audits: Audits, events: Events) -> Snapshot:
-        images = events.images
-        taught = labelled(images, events.on_telling_frames(audits.teaching(state), state), state)
-        fit = self._fit(state, images, taught, self._snapshot) if len(images) else None
-        return Snapshot(state, self.index, events, taught, fit, self._settings.salt, audits)
-
-    def _fit(self, state: State, images: IndexView, taught: Labelled, last: Snapshot | None) -> Fit:
-        """Each stage of the last fit is kept unless its own inputs have changed."""
-        key = text_weights.key_of(self.index, state.class_list(), self.templates)
-        if last and last.fit and last.images is images and key == self._texts_key:
-            if state.several == last.state.several and all(map(np.array_equal, taught, last.taught)):
-                return last.fit
-            features = last.fit.features
-        else:
-            features = ArchiveFeatures(images, Prior.fit(images, self._names(self.index, state)))
-        features.sample(np.union1d(taught.rows, images.rows_of(state.audited)))
-        seen = features.at(taught.rows)
-        samples = tuple(images.samples(taught.rows.tolist()))
-        fit = Fit(
-            features, Examples(samples, taught.labels, seen.vectors, alone=True, several=state.several), seen
-        )
-        self._texts_key = key
-        return fit
-
-    def _names(self, index: Index, state: State) -> Names:
-        key = text_weights.key_of(index, state.class_list(), self.templates)
-        with self._file.reading() as connection:
-            names = text_weights.read(connection, key)
-        if names is None:
-            names = text_weights.embed(index, state.class_list(), self.templates)
-            with self._file.writing() as connection:
-                text_weights.write(connection, key, names)
-        return names
 
 
 def _check_count(count: int) -> None:

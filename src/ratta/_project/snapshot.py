@@ -26,7 +26,7 @@ from ratta._model.texts import Descriptions
 from ratta._project.answers import MODEL, PERSON, Answer, answers_of
 from ratta._project.assessment import Assessment
 from ratta._project.events import Events
-from ratta._project.grading import Grading, Labelled, checked_level
+from ratta._project.grading import Grading, TaughtLabels, checked_level
 
 __all__ = ["MODEL", "PERSON", "Answer", "Snapshot", "WorkingSample"]
 
@@ -62,7 +62,7 @@ class Snapshot:
     state: State
     index: Index
     events: Events
-    taught: Labelled
+    taught: TaughtLabels
     """The labels that the model learns from, which include the audits of a goal."""
     fit: Fit | None
     """None while the index is empty."""

@@ -5,21 +5,30 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from ratta._base.errors import UsageError
 from ratta._base.work import counted
-from ratta._core.arrays import Array
-from ratta._core.audit import audits_needed, stands_out
+from ratta._core.audit import audits_needed
 from ratta._core.goal.claims import Accuracy, Claim, Recall, is_reached
-from ratta._core.goal.figures import Figures, figures_of
 from ratta._core.goal.policy import next_step
-from ratta._core.goal.rounds import GONE
 from ratta._index.view import IndexView
 from ratta._ledger.rounds import Goal
 from ratta._ledger.state import State
 from ratta._project.advice import advice_for, warnings_for
 from ratta._project.assessment import Assessment
+from ratta._project.estimates import (
+    DIGITS,
+    ClassFigures,
+    Estimate,
+    Majority,
+    Site,
+    accuracy_of,
+    classes_of,
+    counts_of,
+    figures_for,
+    majority_of,
+    overall_of,
+    sites_of,
+)
 from ratta._project.following import edited_since
 from ratta._project.goals import PERCENT
 from ratta._project.grading import checked_level
@@ -28,19 +37,6 @@ from ratta._project.statement import statement_of
 
 USUAL_MARGIN = 5.0
 """Points of accuracy."""
-_DIGITS = 7
-"""Of a percentage, so that a bound of just the goal is not printed as 94.99999999999999."""
-_FILLS = 0.6
-"""The share of the archive from which one class makes accuracy a poor guide."""
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A figure with its 95% interval."""
-
-    estimate: float
-    low: float
-    high: float
 
 
 @dataclass(frozen=True)
@@ -56,39 +52,6 @@ class Progress:
     looks_left: int
     """A forecast."""
     statement: str
-
-
-@dataclass(frozen=True)
-class ClassFigures:
-    """All are in percent. The last two are of the exported labels, and None with nothing to go by."""
-
-    prevalence: Estimate
-    precision: Estimate | None
-    recall: Estimate | None
-
-
-@dataclass(frozen=True)
-class Majority:
-    """A class that fills the archive."""
-
-    label: str
-    share: float
-    """In percent: what always answering it would score."""
-    others: float
-    """About how many images are of another class."""
-    missed: Estimate | None
-    """How many of those an export gives this class. None with no audit."""
-
-
-@dataclass(frozen=True)
-class Site:
-    images: int
-    labelled: int
-    audited: int
-    overall: Estimate
-    counts: dict[str, Estimate]
-    is_worse: bool
-    """Whether the audit found more errors here than chance explains, given those of the other sites."""
 
 
 @dataclass(frozen=True)
@@ -165,9 +128,9 @@ def status_of(
     state, images = snapshot.state, snapshot.images
     assessment = snapshot.assessment if level is None else snapshot.at_level(checked_level(state, level))
     names = _shown_names(assessment)
-    figures = _figures(assessment)
+    figures = figures_for(assessment)
     proven = _proven(assessment)
-    overall = _overall(figures, len(snapshot.events), proven) if snapshot.fit else None
+    overall = overall_of(figures, len(snapshot.events), proven) if snapshot.fit else None
     needed = _audits_needed(assessment, margin)
     suspects = _suspects(snapshot)
     goal = _progress(snapshot.assessment)
@@ -186,11 +149,11 @@ def status_of(
         skipped=assessment.audit.passed_over,
         waiting=len(images.rows_of(state.waiting)),
         missing=count_missing(state, images),
-        accuracy=_accuracy(assessment, figures) if assessment.audit.answered else None,
-        counts=_counts(figures, names),
-        classes=dict(zip(names, _classes(assessment, figures, proven), strict=False)),
-        majority=_majority(assessment, figures),
-        sites=_sites(assessment, names) if by else None,
+        accuracy=accuracy_of(assessment, figures) if assessment.audit.answered else None,
+        counts=counts_of(figures, names),
+        classes=dict(zip(names, classes_of(assessment, figures, proven), strict=False)),
+        majority=majority_of(assessment, figures),
+        sites=sites_of(assessment, names) if by else None,
         suspects=suspects,
         confusions=_confusions(assessment),
         margin=margin,
@@ -246,103 +209,16 @@ def _shown_names(assessment: Assessment) -> tuple[str, ...]:
     return names if shows_none else names[:-1]
 
 
-def _figures(assessment: Assessment, among: Array | None = None) -> Figures:
-    if assessment.snapshot.fit is None:
-        nothing = np.zeros((3, len(assessment.grading.names)))
-        return Figures(np.zeros(3), nothing, nothing, nothing, nothing[0], 0)
-    audit, unseen = assessment.audit, assessment.standing.unseen
-    among = np.ones_like(unseen) if among is None else among
-    return figures_of(audit.rounds, assessment.known_answers, unseen, among, assessment.beliefs, audit.spread)
-
-
 def _proven(assessment: Assessment) -> dict[Claim, float]:
     has_images = assessment.snapshot.fit is not None
     return {claim: assessment.standing.least_share(claim) if has_images else 0 for claim in assessment.claims}
-
-
-def _overall(figures: Figures, images: int, proven: dict[Claim, float]) -> Estimate:
-    low = next((share for claim, share in proven.items() if isinstance(claim, Accuracy)), None)
-    return _in_percent(1 - figures.errors[[0, 2, 1]] / images, low)
-
-
-def _accuracy(assessment: Assessment, figures: Figures) -> Estimate:
-    untaught = assessment.standing.unseen.sum() + assessment.audit.answered
-    return _in_percent(1 - (figures.errors[[0, 2, 1]] + assessment.audit.wrong) / untaught)
-
-
-def _classes(assessment: Assessment, figures: Figures, proven: dict[Claim, float]) -> Iterator[ClassFigures]:
-    unseen = assessment.standing.unseen
-    is_known = assessment.audit.answered or not unseen.any()
-    lows = {claim.output: low for claim, low in proven.items() if isinstance(claim, Recall)}
-    columns = (figures.counts.T / max(1, len(unseen)), figures.precision().T, figures.recall().T)
-    for output, (prevalence, precision, recall) in enumerate(zip(*columns, strict=True)):
-        yield ClassFigures(
-            prevalence=_in_percent(prevalence),
-            precision=_in_percent(precision) if is_known and not np.isnan(precision[0]) else None,
-            recall=_in_percent(recall, lows.get(output)) if is_known and not np.isnan(recall[0]) else None,
-        )
-
-
-def _in_percent(shares: Array, proven: float | None = None) -> Estimate:
-    """Where a goal is judged by a bound, that is the low one."""
-    low = shares[1] if proven is None else proven
-    estimate, high = np.maximum(shares[[0, 2]], low)
-    return Estimate(*(round(PERCENT * float(share), _DIGITS) for share in (estimate, low, high)))
-
-
-def _majority(assessment: Assessment, figures: Figures) -> Majority | None:
-    output = int(figures.counts[0].argmax())
-    count, images = float(figures.counts[0, output]), len(assessment.snapshot.events)
-    if count <= _FILLS * images or assessment.grading.state.several:
-        return None
-    missed = figures.given[output] - figures.found[[0, 2, 1], output]
-    return Majority(
-        label=assessment.grading.names[output],
-        share=PERCENT * count / images,
-        others=images - count,
-        missed=Estimate(*missed.tolist()) if assessment.audit.answered else None,
-    )
-
-
-def _sites(assessment: Assessment, names: tuple[str, ...]) -> dict[str, Site]:
-    """The audit's draws at one site are a random sample of that site."""
-    snapshot, audit = assessment.snapshot, assessment.audit
-    if snapshot.fit is None:
-        return {}
-    sites = snapshot.images.provenance().sites
-    of_events = sites.numbers[snapshot.events.first_rows(np.arange(len(snapshot.events)))]
-    drawn = np.zeros((2, len(sites.names)), np.int64)
-    for each in audit.rounds:
-        places = each.answered[each.rows[each.answered] != GONE]
-        np.add.at(drawn, ((each.labels != each.answers)[places].astype(int), of_events[each.rows[places]]), 1)
-    is_worse = stands_out(drawn.sum(0), drawn[1])
-    images, labelled = (
-        np.bincount(each, minlength=len(sites.names))
-        for each in (sites.numbers, sites.numbers[snapshot.labels[0]])
-    )
-    found = {}
-    for number, name in enumerate(sites.names):
-        figures = _figures(assessment, among := of_events == number)
-        found[name] = Site(
-            images=int(images[number]),
-            labelled=int(labelled[number]),
-            audited=int(drawn[:, number].sum()),
-            overall=_overall(figures, int(among.sum()), {}),
-            counts=_counts(figures, names),
-            is_worse=bool(is_worse[number]),
-        )
-    return found
-
-
-def _counts(figures: Figures, names: tuple[str, ...]) -> dict[str, Estimate]:
-    return {name: Estimate(*figures.counts[:, at].tolist()) for at, name in enumerate(names)}
 
 
 def _progress(assessment: Assessment) -> Progress | None:
     if not (proven := _proven(assessment)):
         return None
     standing, names = assessment.standing, assessment.grading.names
-    figures = {claim: round(PERCENT * claim.share, _DIGITS) for claim in proven}
+    figures = {claim: round(PERCENT * claim.share, DIGITS) for claim in proven}
     has_images = assessment.snapshot.fit is not None
     return Progress(
         accuracy=next((figures[claim] for claim in proven if isinstance(claim, Accuracy)), None),

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ratta._core.arrays import UNLABELLED, Array
-from ratta._core.audit import Strata, accuracy_interval, count_bounds, stratum_bounds
-from ratta._core.goal.codes import Codebook
+from ratta._core.audit import accuracy_interval, count_bounds, sizes_of, strata_of, stratum_bounds
 from ratta._core.goal.doubt import Beliefs
 from ratta._core.goal.rounds import GONE, Round
 
@@ -63,9 +62,10 @@ def figures_of(
         loose[each.rows[owned]] = False
         moved = (each.labels == UNLABELLED) & ~owned
         errors += _errors(each, owned, moved, beliefs, len(exported), spread)
-        strata = _strata(each, each.sample, book)
-        known = _strata(each, np.flatnonzero(each.labels != UNLABELLED), book).hits
-        own, other = (_sizes(each.answers[some], book) for some in (owned, moved))
+        strata = strata_of(each.answers, each.sample, each.labels[each.sample], book)
+        seen = np.flatnonzero(each.labels != UNLABELLED)
+        known = strata_of(each.answers, seen, each.labels[seen], book).hits
+        own, other = (sizes_of(each.answers[some], book) for some in (owned, moved))
         counts += _among_owned(count_bounds(strata, spread), known.sum(0), other.sum(0), own.sum(0), other[0])
         hits += _among_owned(stratum_bounds(strata, spread), known, other, own, other * [[1], [0]])
         given += own[0]
@@ -113,20 +113,6 @@ def _among_owned(total: Array, known: Array, moved: Array, owned: Array, among_m
     low = np.clip(total[1] - known - moved, 0, owned)
     high = np.clip(total[2] - known, 0, owned)
     return np.stack([np.clip(total[0] - known - among_moved, low, high), low, high])
-
-
-def _strata(each: Round, places: Array, book: Codebook) -> Strata:
-    answers, labels = each.answers[places], each.labels[places]
-    seen = labels != UNLABELLED
-    agreed = book.tally_shared(answers[seen], labels[seen])
-    hits = np.stack([agreed, book.tally(labels[seen]) - agreed])
-    return Strata(_sizes(each.answers, book), _sizes(answers[seen], book), _sizes(answers[~seen], book), hits)
-
-
-def _sizes(answers: Array, book: Codebook) -> Array:
-    """Return [2, outputs]: how many of the answers have each output, and how many do not."""
-    counts = book.tally(answers)
-    return np.stack([counts, len(answers) - counts])
 
 
 def _loose_answers(exported: Array, loose: Array, beliefs: Beliefs) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 from ratta._core.arrays import Array
 from ratta._core.goal.claims import Claim, Recall
 from ratta._core.goal.doubt import Beliefs
-from ratta._core.goal.proof import Evidence, most_expected, risk_of
+from ratta._core.goal.proof import Findings, most_expected, risk_of
 from ratta._core.goal.rounds import GONE
 from ratta._core.goal.standing import Standing
 
@@ -40,7 +40,7 @@ _EXPOSURES = np.concatenate([[0], np.geomspace(1e-6, 12, 240)])
 _KNOTS = 40
 
 
-class Move(Enum):
+class Action(Enum):
     TEACH = auto()
     SAMPLE = auto()
     """Teach with random images."""
@@ -56,7 +56,7 @@ class Move(Enum):
 
 
 class Step(NamedTuple):
-    move: Move
+    action: Action
     looks_left: int = 0
     """A forecast."""
     batch: int = 0
@@ -69,7 +69,7 @@ class Step(NamedTuple):
     """To draw: the round."""
 
 
-class _Plan(NamedTuple):
+class _GoalPlan(NamedTuple):
     claim: Claim
     checks: float
     draws: float
@@ -82,7 +82,7 @@ def next_step(standing: Standing, claims: Sequence[Claim], beliefs: Beliefs) -> 
     unmet = [claim for claim in claims if not standing.meets(claim)]
     askable = int(standing.askable.sum())
     if not unmet or not askable:
-        return Step(Move.STOP)
+        return Step(Action.STOP)
     anew = Standing(standing.labels, standing.bulk, standing.skipped, None, standing.attempts)
     plans = [_plan(anew, claim, beliefs, risk_of(anew.attempts) / len(claims)) for claim in claims]
     own = [standing.attempt and standing.attempt.version_of(claim) for claim in unmet]
@@ -93,12 +93,12 @@ def next_step(standing: Standing, claims: Sequence[Claim], beliefs: Beliefs) -> 
     return _step(anew, plans, beliefs, askable)
 
 
-def _looks(plans: Sequence[_Plan]) -> float:
+def _looks(plans: Sequence[_GoalPlan]) -> float:
     """One audit serves every claim."""
     return sum(plan.checks for plan in plans) + max(plan.draws for plan in plans)
 
 
-def _step(standing: Standing, plans: Sequence[_Plan], beliefs: Beliefs, askable: int) -> Step:
+def _step(standing: Standing, plans: Sequence[_GoalPlan], beliefs: Beliefs, askable: int) -> Step:
     looks = len(standing.labels) - int(standing.unseen.sum())
     classes = beliefs.chances.shape[1] - 1
     plan = max(plans, key=lambda each: each.checks)
@@ -106,16 +106,16 @@ def _step(standing: Standing, plans: Sequence[_Plan], beliefs: Beliefs, askable:
     batch = max(2 * _SMALLEST_BATCH, ceil(_BATCH_SHARE * looks))
     if standing.attempt is None and len(plan.rows):
         if (short := max(_FEWEST_LABELS, classes) - looks) > 0:
-            return Step(Move.TEACH, min(askable, max(left, short)), max(short, batch))
+            return Step(Action.TEACH, min(askable, max(left, short)), max(short, batch))
         if plan.checks > _LONG_WAY and looks >= 2 * classes:
             wanted = min(_MOST_RANDOM, _RANDOM_SHARE * plan.checks, looks / 2) - beliefs.random_labels
             if wanted >= _SMALLEST_BATCH:
-                return Step(Move.SAMPLE, left, ceil(wanted))
+                return Step(Action.SAMPLE, left, ceil(wanted))
         if plan.checks > looks and not isinstance(plan.claim, Recall):
-            return Step(Move.TEACH, left, batch)
+            return Step(Action.TEACH, left, batch)
     if plan.checks:
         count = min(batch, max(_SMALLEST_BATCH, ceil(plan.checks)))
-        return Step(Move.VERIFY, left, count, plan.rows, plan.claim)
+        return Step(Action.VERIFY, left, count, plan.rows, plan.claim)
     return audit_step(standing, max(each.clean_exposure for each in plans))._replace(looks_left=left)
 
 
@@ -126,11 +126,11 @@ def audit_step(standing: Standing, wanted: float = np.inf) -> Step:
     least = int(exposures.argmin())
     home = least + GONE
     count = max(1, int(sizes[least] * -np.expm1(exposures[least] - wanted)))
-    move = Move.DRAW if home != GONE else Move.EXTEND if standing.attempt else Move.BEGIN
-    return Step(move, batch=count, home=home)
+    action = Action.DRAW if home != GONE else Action.EXTEND if standing.attempt else Action.BEGIN
+    return Step(action, batch=count, home=home)
 
 
-def _plan(standing: Standing, claim: Claim, beliefs: Beliefs, risk: float) -> _Plan:
+def _plan(standing: Standing, claim: Claim, beliefs: Beliefs, risk: float) -> _GoalPlan:
     """Return the cheapest plan, supposing that the audit meets just the loss that is expected."""
     losses = claim.expected_losses(beliefs.filling(standing.fixed), beliefs.chances, beliefs.book)
     places = np.flatnonzero(standing.askable[beliefs.rows])
@@ -148,25 +148,25 @@ def _plan(standing: Standing, claim: Claim, beliefs: Beliefs, risk: float) -> _P
     at_level = level_of[:, None] == np.arange(len(levels))
     sizes = scale * _tails(at_level)[checks]
     hidden = scale * _tails(at_level * losses[:, None])[checks]
-    evidence = standing.evidence(claim)
+    findings = standing.findings(claim)
     hidden *= 1 - _OPTIMISM * _SOBERING / (_SOBERING + beliefs.random_errors)
     rises = (_EXPOSURES[:, None] - levels).clip(min=0)
     drawn = -np.expm1(-rises)
-    found = evidence.found + hidden @ drawn.T
+    found = findings.found + hidden @ drawn.T
     exposure_when_drawn = drawn * (levels + 1) - rises * (1 - drawn)
-    known = evidence.known + ((hidden[0] - hidden) @ levels)[:, None] + hidden @ exposure_when_drawn.T
-    knots = evidence.found + np.concatenate([[0], np.geomspace(0.1, 1 + hidden[0].sum(), _KNOTS)])
+    known = findings.known + ((hidden[0] - hidden) @ levels)[:, None] + hidden @ exposure_when_drawn.T
+    knots = findings.found + np.concatenate([[0], np.geomspace(0.1, 1 + hidden[0].sum(), _KNOTS)])
     is_enough = known + allowed * _EXPOSURES >= np.interp(found, knots, most_expected(knots, risk))
     is_enough |= sizes @ (1 - drawn).T < allowed
     draws = np.where(is_enough, sizes @ drawn.T, np.inf).min(1)
     best = int((scale * checks + draws).argmin())
-    clean = clean_exposure(evidence, risk, allowed)
-    return _Plan(claim, float(scale * checks[best]), float(draws[best]), rows, clean)
+    clean = clean_exposure(findings, risk, allowed)
+    return _GoalPlan(claim, float(scale * checks[best]), float(draws[best]), rows, clean)
 
 
-def clean_exposure(evidence: Evidence, risk: float, allowed: float) -> float:
+def clean_exposure(findings: Findings, risk: float, allowed: float) -> float:
     """Return the exposure that an audit needs if it meets no further loss. No batch goes past it."""
-    return (float(most_expected(evidence.found, risk)) - evidence.known) / allowed
+    return (float(most_expected(findings.found, risk)) - findings.known) / allowed
 
 
 def _tails(values: Array) -> Array:

@@ -26,7 +26,7 @@ _STAKES = np.array([0.25, 0.4, 0.24, 0.075, 0.025, 0.007, 0.003])
 _NEWTON_STEPS = 4
 
 
-class Evidence(NamedTuple):
+class Findings(NamedTuple):
     """What the rounds of one attempt show about one claim."""
 
     found: float
@@ -53,7 +53,7 @@ def most_expected(found: Array | float, risk: float) -> Array:
     return expected
 
 
-def evidence_of(claim: Claim, rounds: Sequence[Round]) -> Evidence:
+def findings_of(claim: Claim, rounds: Sequence[Round]) -> Findings:
     found = known = 0.0
     for each in rounds:
         answers, labels = each.answers[each.draws], each.labels[each.draws]
@@ -61,17 +61,17 @@ def evidence_of(claim: Claim, rounds: Sequence[Round]) -> Evidence:
         found += float(losses.sum())
         seen = np.flatnonzero(each.labels != UNLABELLED)
         known += float(claim.losses(each.answers[seen], each.labels[seen]) @ each.exposure_at(seen))
-    return Evidence(found, known)
+    return Findings(found, known)
 
 
-def most_loss(evidence: Evidence, risk: float, exposure: Array, worst: Array) -> float:
+def most_loss(findings: Findings, risk: float, exposure: Array, worst: Array) -> float:
     """Return the bound, from the exposure and the worst loss of each unseen image, both [unseen].
 
     The most loss can hide where the audit was least likely to meet it, so those images are filled first.
     """
     levels = np.unique(exposure)
     sizes = np.bincount(np.searchsorted(levels, exposure), worst, len(levels))
-    room = max(0, float(most_expected(evidence.found, risk)) - evidence.known)
+    room = max(0, float(most_expected(findings.found, risk)) - findings.known)
     loss = 0.0
     for level, size in zip(levels.tolist(), sizes.tolist(), strict=True):
         if level * size > room:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ratta._core.arrays import UNLABELLED, Array
 from ratta._core.goal.claims import Accuracy, Claim, Recall, is_reached
-from ratta._core.goal.proof import Evidence, evidence_of, most_loss, risk_of
+from ratta._core.goal.proof import Findings, findings_of, most_loss, risk_of
 from ratta._core.goal.rounds import GONE, Round
 
 
@@ -100,7 +100,7 @@ class Standing:
         if self.attempt is None or own is None:
             return claim.least_share(float(self.unseen.sum()), self.fixed, self.unseen)
         worst = own.worst_losses(self.fixed[self.unseen])
-        loss = most_loss(self.evidence(own), self.risk(), self.exposure[self.unseen], worst)
+        loss = most_loss(self.findings(own), self.risk(), self.exposure[self.unseen], worst)
         return own.least_share(loss, self.fixed, self.unseen)
 
     def meets(self, claim: Claim) -> bool:
@@ -115,8 +115,8 @@ class Standing:
             claim, claim.least_share(float(stuck.sum()), self.fixed, stuck)
         )
 
-    def evidence(self, claim: Claim) -> Evidence:
-        return evidence_of(claim, self.rounds)
+    def findings(self, claim: Claim) -> Findings:
+        return findings_of(claim, self.rounds)
 
     def risk(self) -> float:
         """Return the risk of each of the attempt's claims."""

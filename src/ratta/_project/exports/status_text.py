@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from ratta._base.text import aligned, printable
 from ratta._base.work import counted
+from ratta._project.estimates import Estimate
 from ratta._project.statement import rounded_down, rounded_up
-from ratta._project.status import Estimate, Progress, Status
+from ratta._project.status import Progress, Status
 
 _MOST_LISTED = 10
 _MOST_CLASSES = 30

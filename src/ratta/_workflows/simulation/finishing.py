@@ -10,7 +10,7 @@ from ratta._core.arrays import UNLABELLED, Array
 from ratta._core.goal.claims import Claim
 from ratta._core.goal.codes import Codebook
 from ratta._core.goal.doubt import Outcomes, beliefs_of, chances_of
-from ratta._core.goal.policy import Move, Step, next_step
+from ratta._core.goal.policy import Action, Step, next_step
 from ratta._core.goal.proof import risk_of
 from ratta._core.goal.rounds import Round
 from ratta._core.goal.standing import Attempt, Standing
@@ -19,7 +19,7 @@ from ratta._core.learning.learner import learn
 from ratta._core.learning.survey import Archive
 
 USUAL_BATCH = 10
-_RANDOM_MOVES = (Move.SAMPLE, Move.DRAW, Move.EXTEND, Move.BEGIN)
+_RANDOM_ACTIONS = (Action.SAMPLE, Action.DRAW, Action.EXTEND, Action.BEGIN)
 
 
 class Fitted(NamedTuple):
@@ -97,25 +97,25 @@ class Finishing:
         step = next_step(standing, self.claims, beliefs)
         self.forecasts.append((self.looks, step.looks_left))
         rows = self.take(step, min(batch, step.batch), standing.askable, fitted)
-        is_random = np.full(len(rows), step.move in _RANDOM_MOVES)
+        is_random = np.full(len(rows), step.action in _RANDOM_ACTIONS)
         new = (1 - fitted.chances[rows].max(1), fitted.answers[rows] != self.told[rows], is_random)
         self._outcomes = Outcomes(*map(np.concatenate, zip(self._outcomes, new, strict=True)))
         return rows
 
     def take(self, step: Step, count: int, askable: Array, fitted: Fitted) -> Array:
         """Return the rows that a step asks about, freezing and drawing as it says."""
-        if step.move is Move.TEACH:
+        if step.action is Action.TEACH:
             return fitted.choose(askable, count)
-        if step.move is Move.SAMPLE:
+        if step.action is Action.SAMPLE:
             return self._random.permutation(np.flatnonzero(askable))[:count]
-        if step.move is Move.BEGIN:
+        if step.action is Action.BEGIN:
             self.attempt = Attempt((), self.claims, risk_of(self.attempts))
             self.attempts += 1
             self._freeze(self.labels == UNLABELLED, fitted)
-        if step.move is Move.EXTEND:
+        if step.action is Action.EXTEND:
             self._freeze(self.standing().uncovered, fitted)
-        if step.move in _RANDOM_MOVES:
-            return self._draw(step.home if step.move is Move.DRAW else -1, askable, count)
+        if step.action in _RANDOM_ACTIONS:
+            return self._draw(step.home if step.action is Action.DRAW else -1, askable, count)
         return step.rows[:count]
 
     def _fitted(self) -> Fitted:
