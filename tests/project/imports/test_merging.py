@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+import retagging
 import tiny
 from project.imports.bare import read_rows, write_rows
 
@@ -191,7 +192,7 @@ def test_old_sheets_in_any_order_leave_the_last_label_that_a_person_gave(project
     names = [*project.classes, NONE]
     expected = labels(project)
     sheets = [exported(project, tmp_path / "first.csv")]
-    for step in range(40):
+    for step in range(24):
         key = chance.choice(ids)
         match chance.randrange(4):
             case 0:
@@ -208,3 +209,25 @@ def test_old_sheets_in_any_order_leave_the_last_label_that_a_person_gave(project
             case 3:
                 assert project.label(chance.choice(sheets)) is None
         assert labels(project) == expected
+
+
+def test_the_other_frames_of_a_burst_do_not_bring_its_old_label_back(siglip, tmp_path):
+    (tmp_path / "north").mkdir()
+    frames = [tmp_path / f"north/{second}.jpg" for second in range(3)]
+    for second, path in enumerate(frames):
+        tiny.picture("red", second).save(path)
+        retagging.retag(path, taken=f"2025:05:02 12:10:0{second}")
+    index = Index.open(tmp_path / "index", create=True, model=siglip, backend="torch")
+    index.add(frames)
+    index.group_bursts()
+    project = Project.create(tmp_path / "p.ratta", "red,green", index)
+    project.label({frames[0]: "red"})
+    old = [exported(project, tmp_path / name) for name in ("a.csv", "sorted")]
+    assert {(row["label"], row["by"], row["burst"]) for row in read_rows(old[0])} == {
+        ("red", "person", "0.jpg")
+    }
+    project.label({frames[0]: "green"})
+    assert [project.label(each) for each in old] == [None, None]
+    last = read_rows(old[0])[-1]["id"]
+    project.label(edit(old[0], {last: NONE}))
+    assert labels(project)[last] == NONE

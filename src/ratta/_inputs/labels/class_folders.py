@@ -31,7 +31,7 @@ IdsOf = Callable[[str], Iterable[str | None]]
 def digest(path: Path | str) -> str:
     """Return the SHA-256 of a file of any size or kind."""
     with open_bytes(os.fspath(path)) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 class Placements:

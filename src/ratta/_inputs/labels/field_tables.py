@@ -9,7 +9,14 @@ from ratta._base.text import quoted
 from ratta._inputs.classes.reader import name_key
 from ratta._inputs.labels import label_tables
 from ratta._inputs.labels.entries import PERSON, STAMP, Author, Entry, Found
-from ratta._inputs.labels.label_tables import LABEL_TITLES, Titles, author_of, in_folder, number_in
+from ratta._inputs.labels.label_tables import (
+    LABEL_TITLES,
+    PATH_TITLES,
+    Titles,
+    author_of,
+    in_folder,
+    number_in,
+)
 from ratta._inputs.tables.csv_files import Record, Table, title
 from ratta._inputs.tables.table_files import AnyPath
 
@@ -31,7 +38,7 @@ def read_field_table(table: Table, path: AnyPath, names: Collection[str], chosen
         return _timelapse(table, path, names, chosen)
     if "object annotation category" in titles and not titles.isdisjoint({"object id", "img file name"}):
         return _ecotaxa(table, path, names, chosen)
-    if {"name", "row", "column"} <= titles and not chosen.image:
+    if {"name", "row", "column"} <= titles and titles.isdisjoint(PATH_TITLES) and not chosen.image:
         return _coralnet(table, path, chosen)
     return None
 

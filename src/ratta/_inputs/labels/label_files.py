@@ -23,7 +23,15 @@ from ratta._inputs.labels.entries import MODEL_LABEL, SEPARATOR, Entry, Found, n
 from ratta._inputs.labels.label_studio import is_task_list, read_tasks
 from ratta._inputs.labels.label_tables import IMAGE_TITLES, INITIAL_LABEL, LABEL_TITLES, REGION_TITLES, Titles
 from ratta._inputs.tables.csv_files import Table, long_cell, table_from, title, unguarded
-from ratta._inputs.tables.table_files import AnyPath, files_in_zip, not_utf8, parse_csv, size_of, table_text
+from ratta._inputs.tables.table_files import (
+    AnyPath,
+    files_in_zip,
+    folder_of,
+    not_utf8,
+    parse_csv,
+    size_of,
+    table_text,
+)
 from ratta._inputs.tables.workbooks import UNREAD_SPREADSHEETS, WORKBOOK_SUFFIXES, read_workbook
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json")
@@ -45,7 +53,8 @@ def is_label_file(path: Path) -> bool:
     The folder of a Camtrap DP or of an EcoTaxa export counts as one file.
     """
     if path.is_dir():
-        return any(name in _CAMTRAP_FILES or _ECOTAXA_TABLE.fullmatch(name) for name in os.listdir(path))
+        files = set(os.listdir(path))
+        return {"media.csv", "observations.csv"} <= files or any(map(_ECOTAXA_TABLE.fullmatch, files))
     if path.suffix.lower() in _SUFFIXES:
         return True
     try:
@@ -98,7 +107,7 @@ def read_as_written(path: Path, names: Collection[str], chosen: Titles = _ANY_TI
 def _read_bundle(files: Sequence[AnyPath], path: Path, names: Collection[str], chosen: Titles) -> Found:
     """Read the tables of a folder or a zip."""
     files = [file for file in files if not file.name.startswith(".")]
-    if packages := {str(file.parent): file.parent for file in files if file.name in _CAMTRAP_FILES}:
+    if packages := {str(file.parent): folder_of(file) for file in files if file.name in _CAMTRAP_FILES}:
         if len(packages) > 1:
             raise UsageError(f"{path} holds several data packages; unpack it, and give one")
         package = camtrap_dp.Package(*packages.values())
@@ -135,14 +144,14 @@ def _read_table(table: Table, path: AnyPath, names: Collection[str], chosen: Tit
     if {"deploymentid", "mediaid"} <= titles and not chosen.image:
         observations = table if "observationid" in titles else None
         if observations or not (chosen.label or label_tables.has_labels(table)):
-            return camtrap_dp.read_package(camtrap_dp.Package(path.parent), names, observations)
+            return camtrap_dp.read_package(camtrap_dp.Package(folder_of(path)), names, observations)
     if not (chosen.label or label_tables.has_labels(table)):
         table, notes = label_tables.with_flags_joined(table, names, path)
         if notes:
             found = _read_table(table, path, names, chosen)
             return replace(found, notes=[*notes, *found.notes])
-    found = field_tables.read_field_table(table, path, names, chosen)
-    return found or label_tables.read_entries(table, path, names, chosen, "row")
+    of_a_tool = field_tables.read_field_table(table, path, names, chosen)
+    return of_a_tool or label_tables.read_entries(table, path, names, chosen, "row")
 
 
 def _header_titles(chosen: Titles) -> list[str]:

@@ -22,12 +22,12 @@ from ratta._inputs.tables.csv_files import HEADER_SEARCH_ROWS, Record, Table, ti
 from ratta._inputs.tables.table_files import AnyPath
 
 LABEL_TITLES = ("label", "class", *NAME_TITLES)
-_PATH_TITLES = (
+PATH_TITLES = (
     *("path", "file", "image", "filename", "file name", "filepath", "file path", "image path"),
     *("img", "img path", "img name", "image name", "image file", "images", "files"),
 )
 ID_TITLES = (title(ID_KEY), "id", "image id", "img id")
-IMAGE_TITLES = (*_PATH_TITLES, *ID_TITLES)
+IMAGE_TITLES = (*PATH_TITLES, *ID_TITLES)
 INITIAL_LABEL = "initial label"
 """Only `classify` writes this column."""
 REGION_TITLES = ("x", "y", "width", "height")
@@ -238,7 +238,7 @@ def _find_columns(table: Table, path: AnyPath, names: Collection[str], chosen: T
         return _Columns(files or 0, labels, [note] if len(filled) > 2 else [])
 
     titled = titled if chosen.label else _titled_labels(table)
-    choices = (image_title, table.column(_PATH_TITLES), files, table.column(ID_TITLES))
+    choices = (image_title, table.column(PATH_TITLES), files, table.column(ID_TITLES))
     others = [at for at in filled if at != titled]
     images = next((at for at in choices if at is not None), others[0] if len(others) == 1 else None)
     others = [at for at in filled if at != images and table.header[at] not in (*ID_TITLES, "", "score")]

@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 from ratta._base.errors import ImageError, UsageError, first_line
 from ratta._base.limits import LABEL_FILE_MB, MEGA
@@ -32,6 +33,10 @@ def _content(path: AnyPath) -> bytes:
         return path.read_bytes()
     with open_bytes(f"{path.root.filename}#{path.at}") as member:  # It unpacks no more than the stated size.
         return member.read()
+
+
+def folder_of(path: AnyPath) -> AnyPath:
+    return cast(AnyPath, path.parent)
 
 
 def size_of(path: AnyPath) -> int:

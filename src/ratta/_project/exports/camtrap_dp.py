@@ -179,7 +179,7 @@ class _Survey:
                     "classificationMethod": "human" if answer.by == PERSON else "machine",
                     "classifiedBy": f"ratta {VERSION}" if is_models else None,
                     "classificationProbability": min(answer.score, 1.0) if is_models else None,
-                    "observationTags": f"{ID_KEY}:{answer.id} | {STAMP}:{self._export.stamp}",
+                    "observationTags": f"{ID_KEY}:{answer.id} | {STAMP}:{self._export.stamp(answer)}",
                     "observationComments": split_name(answer.image)[1].fragment,
                 }
 

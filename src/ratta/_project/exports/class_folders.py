@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 from ratta._base.errors import RattaError, UsageError
@@ -64,10 +63,11 @@ def _class_of(answer: Answer) -> str | None:
 
 def _remember(export: Export) -> None:
     """The project will then know these folders even if they lose their sheet."""
-    label_named = cache(export.snapshot.state.label_named)
     with suppress(RattaError):  # A project that cannot be written to takes no labels either.
         for answers in batched(export.answers(every_copy=False), _REMEMBERED_AT_ONCE):
-            export.ledger.remember_guesses((each.id, label_named(each.label or NO_LABEL)) for each in answers)
+            export.ledger.remember_guesses(
+                (each.id, export.label_named(each.label or NO_LABEL)) for each in answers
+            )
 
 
 def _earlier_copies(export: Export, sorter: Sorter) -> Mapping[str, list[Path]]:

@@ -45,7 +45,7 @@ def to_hugging_face(export: Export) -> None:
             "id": answer.id,
             "source": legible(export.relative(answer.image)),
             MODEL_LABEL: guess_of(answer) or "",
-            STAMP: export.stamp,
+            STAMP: export.stamp(answer),
             **_known_facts(export, answer),
             **({} if answer.labels is None else {"labels": answer.labels}),
         }

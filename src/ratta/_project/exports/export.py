@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -19,11 +19,12 @@ from ratta._index.provenance import Facts, Provenance
 from ratta._inputs.classes.folder_names import NO_LABEL
 from ratta._inputs.files.zips import file_on_disk
 from ratta._inputs.images.rendering import Rendering
-from ratta._inputs.labels.entries import LEVEL_MARK
 from ratta._ledger.ledger import Ledger
+from ratta._ledger.state import Label
 from ratta._outputs.copies import is_disk_fault
+from ratta._project.imports.merging import stamp_for
 from ratta._project.imports.vocabulary import node_names
-from ratta._project.snapshot import Answer, Snapshot
+from ratta._project.snapshot import PERSON, Answer, Snapshot
 
 _MOST_FAULTS_NAMED = 20
 
@@ -106,11 +107,16 @@ class Export:
             return name
         return Path(name).relative_to(self.archive).as_posix()
 
-    @property
-    def stamp(self) -> str:
-        """The moment of the project that the export shows, by which an edit is told from an outdated row."""
-        stamp = self.snapshot.state.stamp
-        return stamp if self.level is None else f"{stamp}{LEVEL_MARK}{self.level}"
+    def stamp(self, answer: Answer) -> str:
+        """Name the moment of the project that a row shows, by which an edit is told from an outdated row."""
+        state = self.snapshot.state
+        if answer.by != PERSON:
+            return state.stamp
+        return stamp_for(state, answer.id, self.label_named(answer.label or NO_LABEL))
+
+    @cached_property
+    def label_named(self) -> Callable[[str], Label]:
+        return cache(self.snapshot.state.label_named)
 
     @property
     def class_names(self) -> list[str]:

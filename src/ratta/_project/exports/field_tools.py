@@ -44,9 +44,9 @@ def to_timelapse(export: Export) -> None:
         folder = PureWindowsPath(file.parent.relative_to(root) if file.is_absolute() else file.parent)
         if is_part(first.image):  # Timelapse has one row for a file, which no one part's label is for.
             label = SEPARATOR.join(dict.fromkeys(name for each in answers for name in classes_of(each)))
-            fields = (label, "parts", label, export.stamp)
+            fields = (label, "parts", label, export.snapshot.state.stamp)
         else:
-            fields = (first.label or "", first.by, guess_of(first) or "", f"{export.stamp} {first.id}")
+            fields = (first.label or "", first.by, guess_of(first) or "", f"{export.stamp(first)} {first.id}")
         return dict(
             zip(_TIMELAPSE_COLUMNS, (root.name, file.name, "\\".join(folder.parts), *fields), strict=True)
         )
@@ -97,7 +97,7 @@ def to_ecotaxa(export: Export) -> None:
                 *when,
                 *annotation,
                 answer.id,
-                export.stamp,
+                export.stamp(answer),
             )
             yield dict(zip(_ECOTAXA_COLUMNS, map(legible, cells), strict=True))
 

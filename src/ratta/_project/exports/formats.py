@@ -104,4 +104,5 @@ def write_questions(file: TextIO, kind: str, questions: Sequence[Question]) -> N
         SHEET_WRITERS[kind](file, _SHEET_COLUMNS, blank)
     else:
         marked = (each | {"by": each["label"] and MODEL, MODEL_LABEL: each["label"]} for each in records)
-        RECORD_WRITERS[kind](file, _QUESTION_COLUMNS[kind], marked)
+        bursts = ["burst"] if kind == "jsonl" and any(each.burst for each in questions) else []
+        RECORD_WRITERS[kind](file, [*_QUESTION_COLUMNS[kind], *bursts], marked)

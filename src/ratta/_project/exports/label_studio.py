@@ -71,7 +71,8 @@ def to_label_studio(export: Export) -> None:
 
     with replace_on_success(task_file) as file:
         tasks = (
-            _task(answer, address(answer), export.stamp) for answer in export.each("Writing tasks", prepare)
+            _task(answer, address(answer), export.stamp(answer))
+            for answer in export.each("Writing tasks", prepare)
         )
         write_json_items(file, "[", map(json.dumps, tasks), "]")
     write_bytes(config_file, _config(export.class_names, export.snapshot.state.several))

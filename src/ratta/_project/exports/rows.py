@@ -74,5 +74,5 @@ def _fields(export: Export, answer: SitedAnswer) -> dict[str, object]:
     return dict(zip(_COLUMNS, values, strict=True)) | {
         "best": answer.best,
         **fact_cells(answer),
-        STAMP: export.stamp,
+        STAMP: export.stamp(answer),
     }

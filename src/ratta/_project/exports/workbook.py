@@ -57,8 +57,13 @@ def _by_site(status: Status) -> Sheet:
     sites = status.sites or {}
     names = [name for name, count in status.counts.items() if count.estimate]
     lines = [
-        (site, *(each.counts[name].estimate for name in names), each.images, each.labelled)
-        + tuple(_cells(each.overall if status.accuracy else None))
+        (
+            site,
+            *(each.counts[name].estimate for name in names),
+            each.images,
+            each.labelled,
+            *_cells(each.overall if status.accuracy else None),
+        )
         for site, each in sites.items()
     ]
     header = ("site", *names, "all images", "labelled by people", "right (%)", "right, low", "right, high")

@@ -1,9 +1,4 @@
-"""What a label file or class folders would change in a project.
-
-An exported row names the moment that it shows. So each is a three-way merge of the label then, the label in
-the file and the label now: only what a person changed in the file is stored, and an image that was changed
-on both sides is a conflict.
-"""
+"""What a label file or class folders would change in a project."""
 
 import hashlib
 import os
@@ -11,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -23,14 +17,14 @@ from ratta._index.index import Index
 from ratta._index.view import IndexView
 from ratta._inputs.files.folders import PathInput, existing
 from ratta._inputs.labels.class_folders import is_sorted_by_ratta, read_class_folders
-from ratta._inputs.labels.entries import LEVEL_MARK, Author, Entry, Found, splits_in_words, two_answers
+from ratta._inputs.labels.entries import Author, Entry, Found, splits_in_words, two_answers
 from ratta._inputs.labels.label_files import is_label_file, read_as_written
 from ratta._inputs.labels.label_tables import Titles
 from ratta._ledger.changes import Change
-from ratta._ledger.history import PastLabel
 from ratta._ledger.ledger import Ledger
 from ratta._ledger.state import Label, State
 from ratta._project.imports.matching import ImageFinder, NoSuchImageError, NotIndexedError
+from ratta._project.imports.merging import Verdict, if_unedited, judge, moment_of
 from ratta._project.imports.vocabulary import UnknownLabelError, Vocabulary, node_names
 
 Side = Literal["file", "project"]
@@ -101,13 +95,6 @@ class Plan:
         return self.ledger.label(labels, who, expected, origin=self.origin)
 
 
-class _Verdict(Enum):
-    NEWS = auto()
-    KNOWN = auto()
-    OUTDATED = auto()
-    CONFLICT = auto()
-
-
 class _TwoAnswersError(UnknownLabelError):
     """Its message names both entries."""
 
@@ -147,10 +134,8 @@ class _Import:
         entries = self._found.entries
         words = {word for entry in entries for word in (entry.label, entry.guess) if word}
         self._vocabulary = Vocabulary(self._state, ledger.former_names(), words, bool(self._found.folders))
-        self._state_at = cache(
-            lambda stamp: ledger.state_at(stamp.partition(LEVEL_MARK)[0]) if stamp else None
-        )
-        signs = [name or os.path.abspath(path), *sorted({entry.stamp or "" for entry in entries})]
+        self._state_at = cache(lambda stamp: ledger.state_at(stamp) if stamp else None)
+        signs = [name or os.path.abspath(path), *sorted({moment_of(entry.stamp) for entry in entries})]
         self._origin = hashlib.sha256(os.fsencode("\n".join(signs))).hexdigest()[:_ORIGIN_DIGITS]
         self._doubt = self._found.doubt
         self._passed_over = Counter[object]()
@@ -164,11 +149,12 @@ class _Import:
         plan = Plan(self._ledger, self._state, str(self._path), self._origin)
         past = self._ledger.past([claim.sample.id for claim in claims if claim.entry.stamp is not None])
         for claim in claims:
-            _, sample, label = claim
-            verdict = self._verdict(claim, past.get(sample.id, []))
-            if verdict is _Verdict.NEWS:
+            entry, sample, label = claim
+            then = self._state_at(moment_of(entry.stamp))
+            verdict = judge(entry, sample.id, label, then, self._state, past.get(sample.id, []), self._origin)
+            if verdict is Verdict.NEWS:
                 plan.labels[sample] = label
-            elif verdict is _Verdict.CONFLICT:
+            elif verdict is Verdict.CONFLICT:
                 plan.disputed[sample] = label
                 plan.conflicts.append(self._conflict(claim))
             self._passed_over[verdict] += 1
@@ -231,7 +217,7 @@ class _Import:
 
     def _claim(self, entry: Entry) -> _Claim | None:
         """A row that nobody edited needs neither its image nor its class to be there still."""
-        then = self._state_at(entry.stamp)
+        then = self._state_at(moment_of(entry.stamp))
         if then and self._is_unedited(entry, self._finder.present_id(entry.id), then):
             return None
         if not entry.is_remote:  # The class is the likelier fault, and the cheaper to find.
@@ -253,47 +239,9 @@ class _Import:
         return _Claim(entry, sample, label)
 
     def _is_unedited(self, entry: Entry, image_id: str, then: State) -> bool:
-        exported = then.label_of(image_id)
-        if exported is None or not then.is_checked(image_id):
-            return False
-        heir = self._state.heir(exported)
-        named = self._vocabulary.at(then, entry.label)
-        is_renamed = (
-            named is None and heir is not None and heir == self._vocabulary.at(self._state, entry.label)
-        )
-        is_summed = LEVEL_MARK in (entry.stamp or "") and named is not None and _covers(then, named, exported)
-        if named != exported and not (is_renamed or is_summed):
-            return False
-        is_known = heir is not None and heir == self._state.label_of(image_id)
-        self._passed_over[_Verdict.KNOWN if is_known else _Verdict.OUTDATED] += 1
-        return True
-
-    def _verdict(self, claim: _Claim, past: Sequence[PastLabel]) -> _Verdict:
-        entry, sample, label = claim
-        state = self._state
-        present = state.label_of(sample.id) if state.is_checked(sample.id) else None
-        if label == present:
-            return _Verdict.KNOWN
-        if entry.stamp is None:
-            return _Verdict.NEWS
-        standing = [each for each in past if not each.undone]
-        from_here = [each for each in standing if each.origin == self._origin]
-        if from_here and from_here[-1] is standing[-1]:  # The same file has been corrected again.
-            return _Verdict.NEWS
-        if from_here and self._heir(from_here[-1].class_id) == label:
-            return _Verdict.OUTDATED
-        if then := self._state_at(entry.stamp):
-            exported = self._heir(then.label_of(sample.id)) if then.is_checked(sample.id) else None
-            is_cleared = (
-                bool(standing) and standing[-1].class_id is None and standing[-1].change > then.revision
-            )
-            is_disputed = present != exported or is_cleared
-        else:  # Only the history can show that the row is older than the project's label.
-            # An import that was undone may be made again.
-            earlier = {self._heir(each.class_id) for each in past if not (each.undone and each.origin)}
-            is_replaced = label in earlier and label != state.label_of(sample.id)
-            is_disputed = is_replaced or (bool(entry.guess) and present is not None)
-        return _Verdict.CONFLICT if is_disputed else _Verdict.NEWS
+        if verdict := if_unedited(entry, image_id, then, self._state, self._vocabulary):
+            self._passed_over[verdict] += 1
+        return verdict is not None
 
     def _conflict(self, claim: _Claim) -> Conflict:
         entry, sample, label = claim
@@ -301,15 +249,12 @@ class _Import:
         in_project = None if present is None else self._state.name_of(present)
         return Conflict(sample.source, sample.id, entry.where, self._state.name_of(label), in_project)
 
-    def _heir(self, label: Label | None) -> Label | None:
-        return None if label is None else self._state.heir(label)
-
     def _without_remembered(self, claims: list[_Claim]) -> list[_Claim]:
         """Class folders that have lost every mark of ratta's are still known by where their images lie."""
         classes = {claim.label for claim in claims}
         placed = defaultdict(set)
         for image_id, class_id in self._ledger.guesses():
-            if (heir := self._heir(class_id)) in classes:
+            if (heir := self._state.heir(class_id)) in classes:
                 placed[self._finder.present_id(image_id)].add(heir)
         held = [claim for claim in claims if claim.sample.id in placed]
         unmoved = {claim.sample.id for claim in held if claim.label in placed[claim.sample.id]}
@@ -343,7 +288,7 @@ class _Import:
             Author.OTHER_MODEL: f"Passed over {some(Author.OTHER_MODEL)} that no person has validated.",
             Author.UNKNOWN: f"Not stored: {self._unknown_in_words()}. {_CONFIRM}",
             NotIndexedError: f"Passed over {some(NotIndexedError)} of web images that the index lacks.",
-            _Verdict.OUTDATED: f"Passed over {some(_Verdict.OUTDATED)} that later changes have outdated.",
+            Verdict.OUTDATED: f"Passed over {some(Verdict.OUTDATED)} that later changes have outdated.",
         }
         said = [note for cause, note in notes.items() if self._passed_over[cause]]
         if by_name := self._finder.matched_by_name:
@@ -353,11 +298,6 @@ class _Import:
         if splits := splits_in_words(self._found.entries):
             said.append(f"A project has no splits, so all those of {self._path} were read: {splits}.")
         return said
-
-
-def _covers(state: State, coarse: Label, fine: Label) -> bool:
-    inside = state.members(fine)
-    return bool(inside.any() and state.members(coarse)[inside].all())
 
 
 def _listed(lines: Sequence[str], rest: str) -> str:
