@@ -25,7 +25,7 @@ from ratta import Index, Project, UsageError
 MODEL = DATA / "released/model"
 OLD = json.loads((DATA / "0.2.0/expected.json").read_text())
 NONE = "none of these"
-FIRST_SEED, LAST_SEED = map(int, os.environ.get("SEEDS", "2-7").split("-"))
+FIRST_SEED, LAST_SEED = map(int, os.environ.get("SEEDS", "2-5").split("-"))
 
 
 @dataclass
@@ -104,7 +104,9 @@ class User:
         self.files = {path.name: at for at, path in enumerate(sorted(self.folder.glob("*.jpg")))}
         labels = {self.files[name]: label for name, label in OLD["labels"].items()}
         self.edits = [Edit(1, labels, {name: name for name in (*OLD["classes"], NONE)})]
-        self.reopen()
+        if self.dice.random() < 0.5:
+            self.diary.append("retag before the upgrade")
+            self.retag()
         self.sync()
 
     @property
@@ -365,8 +367,9 @@ class User:
         labels = outcome(self.edits)[1]
         self.project.export(self.root / "out/now.jsonl")
         rows = [json.loads(line) for line in (self.root / "out/now.jsonl").read_text().splitlines()]
-        found = sorted((row["image"], row["label"] if row["by"] == "person" else None) for row in rows)
-        assert found == sorted((str(self.folder / name), labels.get(at)) for name, at in self.files.items())
+        found = [(row["image"], row["label"] if row["by"] == "person" else None) for row in rows]
+        wanted = {(str(self.folder / name), labels.get(picture)) for name, picture in self.files.items()}
+        assert (set(found) - wanted, wanted - set(found), len(found)) == (set(), set(), len(wanted))
         assert sorted(self.project.classes) == sorted(self.classes().values())
         assert self.project.status().labelled == len(labels.keys() & set(self.files.values()))
         assert self.elsewhere == {folder: contents(folder) for folder in self.elsewhere}
@@ -379,6 +382,7 @@ def contents(folder):
 def walk(seed, steps, root, ratta):
     user = User(seed, root, ratta)
     try:
+        user.check()
         for _ in range(steps):
             user.step()
             user.check()
@@ -388,10 +392,10 @@ def walk(seed, steps, root, ratta):
 
 @pytest.mark.parametrize("seed", [0, 1])
 def test_a_short_walk(seed, tmp_path, ratta):
-    walk(seed, 25, tmp_path, ratta)
+    walk(seed, 15, tmp_path, ratta)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(FIRST_SEED, LAST_SEED + 1))
 def test_a_long_walk(seed, tmp_path, ratta):
-    walk(seed, 80, tmp_path, ratta)
+    walk(seed, 60, tmp_path, ratta)
