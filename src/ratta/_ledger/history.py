@@ -10,21 +10,8 @@ from typing import NamedTuple
 from ratta._inputs.classes.folder_names import NO_LABEL
 from ratta._inputs.labels.entries import SEPARATOR
 from ratta._ledger.changes import Change, class_changes, first_of_chain, read_undos, undone_changes
-from ratta._ledger.state import (
-    CLEAR,
-    LABEL,
-    LABEL_ROWS,
-    NONE_OF_THESE,
-    OF_IMAGES,
-    SKIP,
-    Label,
-    ProjectClass,
-    ids_in,
-    read_classes,
-    stored_label,
-)
-
-__all__ = ["Change"]
+from ratta._ledger.replay import LABEL_ROWS, OF_IMAGES, read_classes, stored_label
+from ratta._ledger.state import CLEAR, LABEL, NONE_OF_THESE, SKIP, Label, ProjectClass, ids_in
 
 
 @dataclass(frozen=True)

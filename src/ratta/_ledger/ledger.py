@@ -14,21 +14,8 @@ from ratta._ledger.changes import Change
 from ratta._ledger.class_edits import Edit
 from ratta._ledger.history import LabelRecord, LabelRow, PastLabel
 from ratta._ledger.project_file import ProjectFile
-from ratta._ledger.state import (
-    AUDIT,
-    BULK,
-    CLEAR,
-    LABEL,
-    NONE_OF_THESE,
-    SKIP,
-    TEACH,
-    Label,
-    State,
-    ids_in,
-    read_state,
-    replay,
-    stored_label,
-)
+from ratta._ledger.replay import read_state, replay, stored_label
+from ratta._ledger.state import AUDIT, BULK, CLEAR, LABEL, NONE_OF_THESE, SKIP, TEACH, Label, State, ids_in
 
 Expected = Mapping[str, Label | None]
 """The label that the caller last saw on each image, or None where it had none."""

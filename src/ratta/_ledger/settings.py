@@ -92,10 +92,10 @@ def project_key(file: ProjectFile) -> str:
     """Return what tells a project from every other. A moved project keeps it, and a copy gets its own."""
     here = str(file.path.resolve())
     with file.reading() as connection:
-        home, key = read_setting(connection, "key") or (None, None)
+        home, key = read_setting(connection, "key") or ("", "")
     if home == here:
         return key
-    if home is None or is_project(Path(home)):
+    if not home or is_project(Path(home)):
         key = secrets.token_hex(_KEY_BYTES)
     with suppress(RattaError), file.writing() as connection:  # One on a read-only disk takes no labels.
         write_settings(connection, key=(here, key))

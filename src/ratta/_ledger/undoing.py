@@ -13,7 +13,8 @@ from ratta._ledger.changes import (
     read_undos,
     undone_changes,
 )
-from ratta._ledger.state import LABEL_ROWS, State, ids_in, label_with, stored_label
+from ratta._ledger.replay import LABEL_ROWS, stored_label
+from ratta._ledger.state import State, ids_in, label_with
 
 _HAS_ROWS = "(EXISTS (SELECT 1 FROM labels WHERE change = changes.id) OR id IN class_changes)"
 

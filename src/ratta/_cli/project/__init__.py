@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import asdict, fields
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -128,7 +128,7 @@ def list_classes(file: File, output_format: Format = "table") -> None:
     from ratta._outputs.records import RECORD_WRITERS
 
     state = ratta.Project.open(file).ledger.state()
-    records = [
+    records: list[dict[str, Any]] = [
         each._asdict() | {"parent": each.parent and state.name_of(each.parent)} for each in state.nodes
     ]
     columns = ["name", "prompt", "descriptions"] + ["parent"] * (state.nodes != state.classes)
