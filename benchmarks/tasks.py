@@ -101,9 +101,6 @@ def vectors_of(view: IndexView) -> torch.Tensor:
     return torch.from_numpy(view.embeddings(np.arange(len(view))))
 
 
-pile_vectors = vectors_of  # SHIM
-
-
 def query_vectors(bench: Bench) -> torch.Tensor:
     """[test images, dim]."""
     return torch.from_numpy(np.concatenate([query.views for query in bench.queries]))

@@ -227,10 +227,6 @@ class Classifier:
         """Return a classifier with the same method and choices, on other classes or a newer index."""
         return Classifier(setup, method=self.method, **vars(self.choices))
 
-    @property
-    def _predictor(self) -> "Classifier":  # SHIM
-        return self
-
     def facts(self) -> dict[str, str]:
         """Describe the classifier, for the head of a page."""
         setup = self.setup

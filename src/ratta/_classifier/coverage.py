@@ -49,10 +49,8 @@ class _Answers(NamedTuple):
     names_disagree: bool
 
 
-def coverage(setup: Setup, texts: ClassTexts = None) -> list[Coverage]:
+def coverage(setup: Setup, texts: ClassTexts) -> list[Coverage]:
     """Judge each class, weakest first. What there is to say of them all joins the notes of `texts`."""
-    if texts is None:  # SHIM
-        setup, texts = setup.setup, setup
     prior = setup.model(RECOMMENDED, texts).prior
     answers = _classify_index(setup.view, prior)
     if answers.names_disagree:

@@ -17,8 +17,6 @@ from ratta._classifier.coverage import Coverage, coverage
 from ratta._classifier.drift import DriftWatch
 from ratta._outputs.public_names import public_source
 from ratta._outputs.reports.evidence import without_paths
-from ratta._project.project import Project
-from ratta._project.setup import ProjectSetup
 from ratta._server.labels import LabelSets
 from ratta._setup.methods import RECOMMENDED
 from ratta._setup.queries import Encoded
@@ -75,10 +73,6 @@ class Service:
                     log.info("Reloaded. The index has %s.", counted(newer.index_images, "image"))
             except RattaError as error:
                 log.warning("Going on with the classifier as it was: %s", error)
-
-
-def project_service(project: Project, method: str, choices: object) -> Service:  # SHIM
-    return Service(Classifier(ProjectSetup(project), method=method))
 
 
 def _public(images: Sequence[Match]) -> tuple[Match, ...]:

@@ -168,11 +168,6 @@ class Setup:
             texts.notes.add("There is one class, so every image gets it.")
         return texts
 
-    def task(self, settings: object) -> ClassTexts:  # SHIM
-        texts = self.texts()
-        texts.setup = self
-        return texts
-
     def model(self, method: str, texts: ClassTexts) -> Model:
         """Return the model of `ratta-plus`, `text` or `zero-shot`. Its notes join those of `texts`."""
         if method != RECOMMENDED:

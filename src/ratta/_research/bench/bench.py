@@ -17,6 +17,7 @@ from ratta._base.errors import RattaError, UsageError
 from ratta._base.version import code_digest
 from ratta._base.work import counted, log, progress
 from ratta._core.arrays import best
+from ratta._core.learning.columns import LAYERS
 from ratta._encoders.cache import Entry
 from ratta._encoders.devices.machine import describe_machine
 from ratta._encoders.views.kinds import Views
@@ -38,7 +39,10 @@ _LIBRARIES = ("ratta", "torch", "transformers", "onnxruntime", "openvino")
 
 
 class Bench:
-    def __init__(self, data: Labelled, setup: Setup, settings: Settings, limit: int | None) -> None:
+    def __init__(
+        self, data: Labelled, setup: Setup, settings: Settings, limit: int | None, layers: bool = False
+    ) -> None:
+        """With `layers`, the queries have that column even where no example needs it."""
         self.setup = setup
         self.settings = settings
         self.notes = list(data.notes)
@@ -51,6 +55,9 @@ class Bench:
         self._taught = 0
         self._scratch = tempfile.TemporaryDirectory(prefix="ratta-")
         _ = setup.encoder, setup.view, setup.examples  # So that loading is not timed as encoding.
+        self._columns = (
+            (LAYERS,) if layers and setup.encoder.feature_layers else tuple(setup.examples.columns)
+        )
         self._plain_seconds = self._encode_plain(sample(data.items, limit, settings.seed))
         if self._taught and not self.items:
             raise UsageError("every test image is also an example, so there is nothing to measure")
@@ -157,9 +164,7 @@ class Bench:
         return {"copies": int(copies.sum()), "near_copies": int((scores[~copies] > NEAR_COPY).sum())}
 
     def _encode(self, files: Iterable[str], views: Views) -> Iterator[Encoded | Broken]:
-        return self.setup.encode(
-            files, self.setup.needs(tuple(self.setup.examples.columns), views), keep=True
-        )
+        return self.setup.encode(files, self.setup.needs(self._columns, views), keep=True)
 
     def _timed_queries(self, views: Views, seconds: dict[str, float]) -> Iterator[Encoded]:
         if not views.count:

@@ -1,1 +1,0 @@
-"""This has moved, and goes once its callers have."""
