@@ -11,7 +11,7 @@ import numpy as np
 from field import FieldArchive, load_field
 from tables import print_table
 
-from ratta._core.learning.columns import LAYERS
+from ratta._core.arrays import LAYERS
 from ratta._core.threshold import operating_point, positive_scores
 from ratta._index.view import ArrayView
 from ratta._model.examples import Examples

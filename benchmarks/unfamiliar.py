@@ -13,8 +13,8 @@ from field import FIELD, FieldArchive, load_field
 from PIL import Image, ImageFilter
 from tables import print_table
 
+from ratta._core.arrays import LAYERS
 from ratta._core.familiarity import UNFAMILIAR, Familiarity, has_drifted
-from ratta._core.learning.columns import LAYERS
 from ratta._encoders.identity import DEFAULT_MODEL
 from ratta._encoders.loading import load_encoder
 from ratta._encoders.runtime import Runtime

@@ -27,7 +27,7 @@ def test_jsonl(classify, photos):
     assert [line["image"] for line in lines] == list(map(str, photos))
     assert lines[2] == {"image": str(photos[2]), "error": "the file is empty"}
     first = lines[0]
-    assert list(first) == ["image", "label", "score", "top", "initial", "evidence"]
+    assert list(first) == ["image", "label", "score", "top", "initial", "evidence", "unfamiliar"]
     assert first["top"][0] == {"label": first["label"], "score": first["score"]}
     assert len(first["top"]) == 2
     assert list(first["evidence"][0]) == ["label", "descriptions", "images", "before", "after"]
@@ -57,6 +57,7 @@ def test_a_workbook_has_the_rows_of_the_csv_and_reads_back(classify, photos, tmp
     sheet = openpyxl.load_workbook(tmp_path / "out.XLSX").active
     for cells, row in zip(sheet.values, rows, strict=True):
         for cell, text in zip(cells, row, strict=True):
+            cell = str(cell) if isinstance(cell, bool) else cell
             assert cell == (float(text) if isinstance(cell, int | float) else text.removeprefix("'") or None)
     assert {sheet[place].data_type for place in ("B2", "G2", "I2")} == {"s"}
     assert classify(photos[0], *common[1:3], "--examples", tmp_path / "out.XLSX").code == 0

@@ -129,6 +129,7 @@ def test_published_figures_give_the_papers_means():
     assert [sum(figures[:13]) / 13, sum(figures[13:]) / 4] == pytest.approx([73.09, 63.47], abs=0.01)
 
 
+@pytest.mark.slow
 def test_reproduce_and_eval_by_name(ratta, tmp_path, index, class_file):
     for title, name in (("Pets", "oxford_pets"), ("ImageNet-A", "imagenet")):
         lay_out(tmp_path, find_benchmark(title))

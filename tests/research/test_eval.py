@@ -10,6 +10,7 @@ import tiny
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from ratta import UsageError, evaluate
 from ratta._encoders.encoder import Encoder
@@ -52,7 +53,7 @@ def test_figures_of_a_method_of_ones_own(data, class_file, index):
 
 def test_outputs_and_report(run, data, pile, tmp_path, page):
     shutil.copy(pile[0], data / "Red")
-    (data / "Red/near.png").write_bytes(pile[3].read_bytes() + b"\0")
+    Image.open(pile[3]).save(data / "Red/near.bmp")
     answers, report = tmp_path / "answers.csv", tmp_path / "report.html"
     result = run("eval", data, "--method", "text,tda", "--json", "--predictions", answers, "--report", report)
     summary, rows = json.loads(result.out), list(csv.DictReader(answers.read_text().splitlines()))

@@ -178,12 +178,13 @@ def test_the_command_follows_its_index_and_ends_gently(siglip, pile, tmp_path):
                 ThreadPoolExecutor(1) as pool,
             ):
                 adding, deadline = (
-                    pool.submit(lambda: [index.add(path) for path in pile]),
+                    pool.submit(lambda: [index.add(some) for some in (pile[:5], pile[5:])]),
                     time.monotonic() + 120,
                 )
                 while "36 unlabelled images" not in client.get("/page/state").text:
                     assert upload(client, jpeg()).status_code == 200
                     assert time.monotonic() < deadline
+                    time.sleep(0.1)
                 adding.result()
                 assert any(each["images"] for each in upload(client, jpeg()).json()[0]["evidence"])
             with socket.create_connection(("127.0.0.1", httpx.URL(url).port), 60) as connection:

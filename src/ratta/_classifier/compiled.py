@@ -18,8 +18,8 @@ from ratta._base.errors import UsageError
 from ratta._base.samples import Sample
 from ratta._classifier.choices import Choices
 from ratta._classifier.compiled_format import Content, cited_rows, read_compiled, renumbered, write_compiled
+from ratta._core.arrays import DETAIL
 from ratta._core.familiarity import Familiarity
-from ratta._core.learning.columns import DETAIL
 from ratta._core.threshold import Threshold
 from ratta._encoders.detail.detail import Detail
 from ratta._encoders.encoder import Encoder

@@ -11,8 +11,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import bdtrc, ndtri
 
-from ratta._core.arrays import TINY, Array, Columns
-from ratta._core.learning.columns import LAYERS
+from ratta._core.arrays import LAYERS, TINY, Array, Columns
 from ratta._core.learning.recipe import LAYER_BLOCKS
 
 UNFAMILIAR = 1

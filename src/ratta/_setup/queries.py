@@ -8,8 +8,7 @@ import numpy as np
 
 from ratta._base.errors import ImageError
 from ratta._base.work import batched, read_ahead
-from ratta._core.arrays import NO_COLUMNS, Array, Columns
-from ratta._core.learning.columns import DETAIL, LAYERS
+from ratta._core.arrays import DETAIL, LAYERS, NO_COLUMNS, Array, Columns
 from ratta._encoders.detail.detail import Detail
 from ratta._encoders.encoder import PLAIN, Encoder
 from ratta._encoders.views.kinds import Views

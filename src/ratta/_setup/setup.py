@@ -15,9 +15,8 @@ from ratta._base.array_files import Arrays
 from ratta._base.errors import ImageError, UsageError
 from ratta._base.samples import Sample, group_numbers
 from ratta._base.work import counted, log
-from ratta._core.arrays import Array
+from ratta._core.arrays import DETAIL, LAYERS, Array
 from ratta._core.familiarity import MOST_REFERENCES, Familiarity, one_of_each_file
-from ratta._core.learning.columns import DETAIL, LAYERS
 from ratta._core.recipe import FEWEST_IMAGES
 from ratta._core.threshold import Threshold
 from ratta._core.tree import Tree

@@ -17,7 +17,6 @@ from ratta._base.errors import RattaError, UsageError
 from ratta._base.version import code_digest
 from ratta._base.work import counted, log, progress
 from ratta._core.arrays import best
-from ratta._core.learning.columns import LAYERS
 from ratta._encoders.cache import Entry
 from ratta._encoders.devices.machine import describe_machine
 from ratta._encoders.views.kinds import Views
@@ -40,9 +39,14 @@ _LIBRARIES = ("ratta", "torch", "transformers", "onnxruntime", "openvino")
 
 class Bench:
     def __init__(
-        self, data: Labelled, setup: Setup, settings: Settings, limit: int | None, layers: bool = False
+        self,
+        data: Labelled,
+        setup: Setup,
+        settings: Settings,
+        limit: int | None,
+        columns: tuple[str, ...] = (),
     ) -> None:
-        """With `layers`, the queries have that column even where no example needs it."""
+        """The queries have the features `columns`, beside any that the examples have."""
         self.setup = setup
         self.settings = settings
         self.notes = list(data.notes)
@@ -55,9 +59,8 @@ class Bench:
         self._taught = 0
         self._scratch = tempfile.TemporaryDirectory(prefix="ratta-")
         _ = setup.encoder, setup.view, setup.examples  # So that loading is not timed as encoding.
-        self._columns = (
-            (LAYERS,) if layers and setup.encoder.feature_layers else tuple(setup.examples.columns)
-        )
+        wanted = columns if setup.encoder.feature_layers else ()
+        self._columns = tuple(dict.fromkeys([*wanted, *setup.examples.columns]))
         self._plain_seconds = self._encode_plain(sample(data.items, limit, settings.seed))
         if self._taught and not self.items:
             raise UsageError("every test image is also an example, so there is nothing to measure")

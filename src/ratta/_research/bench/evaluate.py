@@ -90,10 +90,10 @@ class Trial:
         yield from self.setup.input_files()
         yield from dict.fromkeys(item.path for item in self.labelled.items)
 
-    def bench(self, settings: Settings, limit: int | None = None, layers: bool = False) -> Bench:
+    def bench(self, settings: Settings, limit: int | None = None, columns: tuple[str, ...] = ()) -> Bench:
         if limit is not None and limit < 1:
             raise UsageError(f"the limit must be at least 1, not {limit}")
-        return Bench(self.labelled, self.setup, settings, limit, layers)
+        return Bench(self.labelled, self.setup, settings, limit, columns)
 
 
 def compare(bench: Bench, makers: Mapping[str, MethodMaker], reference: str) -> Comparison:

@@ -9,9 +9,9 @@ import numpy as np
 
 from ratta._base.errors import UsageError
 from ratta._core import clusters, recipe, scoring
-from ratta._core.arrays import TINY, Array
+from ratta._core.arrays import LAYERS, TINY, Array
 from ratta._core.learning import recipe as learning_recipe
-from ratta._core.learning.columns import LAYERS, ColumnSpace
+from ratta._core.learning.columns import ColumnSpace
 from ratta._core.learning.learner import EVEN_ODDS, Learner
 from ratta._core.learning.space import Space
 from ratta._core.learning.survey import Names, Survey
