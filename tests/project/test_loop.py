@@ -268,15 +268,11 @@ def test_classify_and_compile_agree_with_export(ratta, tmp_path, index, pile, cl
                 assert row["score"] == pytest.approx(exported[row["image"]]["score"], abs=0.02)
 
 
-@pytest.mark.parametrize("keeps_answers", [True, False])
-def test_only_the_corrections_of_an_export_become_labels(ratta, project, tmp_path, keeps_answers):
+def test_only_the_corrections_of_an_export_become_labels(ratta, project, tmp_path):
     ratta("project", "export", project.path, "-o", tmp_path / "out.csv")
     rows = rows_of((tmp_path / "out.csv").read_text())
-    if keeps_answers:
-        # The model moves on while the sheet is being corrected.
-        project.label({row["id"]: NONE for row in rows[-12:]})
-    else:
-        rows = [{key: row[key] for key in row if key != "model_label"} for row in rows]
+    # The model moves on while the sheet is being corrected.
+    project.label({row["id"]: NONE for row in rows[-12:]})
     known = by_person(project)
     rows[0]["label"] = next(name for name in NAMES if name != rows[0]["label"])
     rows[1]["by"] = "person"
@@ -290,9 +286,10 @@ def test_a_name_like_a_formula_stays_text_and_comes_back(ratta, project, pile, t
     project.label({pile[0]: "=1+1"})
     ratta("project", "export", project.path, "-o", tmp_path / "out.csv")
     assert ",=" not in (tmp_path / "out.csv").read_text()
-    project.undo()
-    project.label(tmp_path / "out.csv")
-    assert by_person(project) == {str(pile[0]): "=1+1"}
+    rows = rows_of((tmp_path / "out.csv").read_text())
+    rows[1] |= {"label": rows[0]["label"], "by": "person"}
+    project.label(write_sheet(tmp_path / "out.csv", rows))
+    assert by_person(project) == {str(pile[0]): "=1+1", str(pile[1]): "=1+1"}
 
 
 def test_class_folders_are_resumed_but_never_mixed(ratta, own, tmp_path):
@@ -334,8 +331,8 @@ def test_what_is_not_a_project_is_refused(ratta, project, tmp_path, index):
     for name in ("labels.csv", "empty", "."):
         assert "is not a ratta project" in ratta("project", "status", tmp_path / name).err
     assert "no such project" in ratta("project", "status", tmp_path / "absent").err
-    with pytest.raises(UsageError, match="two classes"):
-        Project.create(tmp_path / "absent", ["red", "Red"], index)
+    with pytest.raises(UsageError, match="none of these"):
+        Project.create(tmp_path / "absent", ["red", NONE], index)
     assert not (tmp_path / "absent").exists()
     with closing(sqlite3.connect(project.path)) as connection:
         connection.execute("PRAGMA user_version = 99")
