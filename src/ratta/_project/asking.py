@@ -12,8 +12,9 @@ from ratta._core.goal.policy import Action, Step, audit_step, next_step
 from ratta._core.goal.rounds import Round
 from ratta._ledger import rounds
 from ratta._ledger.ledger import Ledger
+from ratta._ledger.replay import replay
 from ratta._ledger.rounds import Asked, Goal, Population, StoredRound
-from ratta._ledger.state import State, replay
+from ratta._ledger.state import State
 from ratta._project import questions
 from ratta._project.grading import Grading
 from ratta._project.keys import audit_order

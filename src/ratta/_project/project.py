@@ -83,6 +83,7 @@ class Project:
         self._index: Index | None = None
         self._view: IndexView | None = None
         self._looked_at = 0.0
+        self._alias_serial: int | None = None
 
     @classmethod
     def create(
@@ -355,11 +356,16 @@ class Project:
         with self._index_lock:
             if self._view is not None and time.monotonic() - self._looked_at < self.refresh_seconds:
                 return self._view
-            if self._view is None or self._view.version != self.index.version():
+            is_new = self._view is None or self._view.version != self.index.version()
+            if is_new and self._view is not None:
                 # A rebuilt index may have another model, which only opening it again shows.
-                self._index = self.index if self._view is None else self._reopened()
-                follow(self._index, self.ledger)
-                self._view = open_view(self._index.store)
+                self._index = self._reopened()
+            # A backup that was put back may know its images by older ids.
+            if is_new or self.ledger.state().alias_serial != self._alias_serial:
+                follow(self.index, self.ledger)
+                self._alias_serial = self.ledger.state().alias_serial
+            if is_new or self._view is None:
+                self._view = open_view(self.index.store)
             self._looked_at = time.monotonic()
             return self._view
 

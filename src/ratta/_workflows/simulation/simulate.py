@@ -7,6 +7,7 @@ import numpy as np
 
 from ratta._base.errors import UsageError
 from ratta._base.work import counted
+from ratta._core.arrays import LAYERS
 from ratta._core.goal.claims import Accuracy, Claim, Recall, weight_for
 from ratta._core.goal.codes import Codebook
 from ratta._core.learning.survey import survey_archive
@@ -66,9 +67,13 @@ def simulate_goal(
     """Both kinds of figure are in percent."""
     setup = trial.setup
     claims = _claims(setup.classes.names, accuracy, recall)
-    bench = trial.bench(Settings(), limit)
+    bench = trial.bench(Settings(), limit, columns=(LAYERS,))
     texts = setup.texts()
-    archive = survey_archive(np.concatenate([query.views for query in bench.queries]), texts.names())
+    embeddings = np.concatenate([query.views for query in bench.queries])
+    columns = {}
+    if all(LAYERS in query.columns for query in bench.queries):
+        columns[LAYERS] = np.concatenate([query.columns[LAYERS] for query in bench.queries])
+    archive = survey_archive(embeddings, texts.names(), columns=columns)
     notes = [*trial.labelled.notes, *texts.notes]
     if bench.unreadable:
         notes.append(f"The figures leave out {counted(len(bench.unreadable), 'unreadable image')}.")

@@ -27,6 +27,7 @@ def footnotes(summary: Summary) -> list[str]:
         f"replay holds {summary['images_held_apart']:,} apart.",
         f"Figures are means over {counted(summary['seeds'], 'seed')}. sd is the largest standard deviation "
         f"between seeds, or {_NO_FIGURE} for a single run.",
+        "Every learner here has the embeddings alone. A project also learns from the model's middle layers.",
         *summary["notes"],
     ]
 
