@@ -299,6 +299,12 @@ class TestFormat1:
         assert labels(old.path) == self.LABELS
         assert ("They keep their labels" in caplog.text) != was_upgraded
 
+    def test_labels_outlive_that_in_a_reviewed_folder_that_has_moved(self, old, make, folder, tmp_path):
+        retag(folder / "n/0.jpg")
+        moved = folder.rename(tmp_path / "moved")
+        old.relink(make(moved, path=moved / ".labels.index"))
+        assert labels(old.path) == self.LABELS
+
     def test_a_deleted_image_comes_back_under_its_id(self, old, folder, tmp_path):
         before = rows(old.index)
         old.index.add(folder)

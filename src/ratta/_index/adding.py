@@ -83,13 +83,6 @@ def commit_all(
         log.info("%s there under another path; `ratta index search --image` shows which.", more)
 
 
-def add_rows(store: Store, rows: Iterable[Row], total: int | None) -> AddResult:
-    result = AddResult()
-    with store.place.sole_writer():
-        commit_all(store, rows, result)
-    return result
-
-
 def commits(rows: Iterable[Row]) -> Iterator[list[Row]]:
     """Group rows by the time that they took to arrive."""
     pending = []

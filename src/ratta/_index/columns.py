@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ratta._base.samples import Sample
-from ratta._core.arrays import Columns
-from ratta._core.learning.columns import DETAIL, LAYERS
+from ratta._core.arrays import DETAIL, LAYERS, Columns
 
 SAMPLE_COLUMNS = ("id", "source", "caption")
 FEATURE_BITS = {LAYERS: 1, DETAIL: 2}

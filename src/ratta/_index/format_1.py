@@ -23,7 +23,7 @@ from ratta._base.work import batched, counted, log, progress, read_ahead
 from ratta._encoders.identity import Preprocessing
 from ratta._index import origins
 from ratta._index.file_table import FileRecord, new_record_id
-from ratta._index.folders import Flags, Folder, Folders, common_folder, way_from
+from ratta._index.folders import Flags, Folder, Folders, common_folder, is_within, way_from
 from ratta._index.rows import side_for
 from ratta._index.store import Store
 from ratta._index.tables import Tables, held_ids
@@ -34,7 +34,8 @@ from ratta._inputs.images.identities import file_tags, sample_checksum, sample_i
 from ratta._inputs.images.opening import open_image
 from ratta._inputs.images.pictures import Picture
 
-_RECORDS_AT_ONCE = 4096
+_RECORDS_AT_ONCE = 16_384
+_FILES_PER_THREAD = 64
 _SOURCES_SAMPLED = 20_000
 _PATCH = 8
 _MOST_GAP = 4
@@ -46,7 +47,7 @@ def list_files(tables: Tables) -> None:
     """Give each row that came from a file a record. This is the whole of the step to format 2."""
     listed = {image for block in tables.files.scan(["image"]) for image in block["image"].to_pylist()}
     rows = (row for row in rows_from_files(tables.images) if row[0] not in listed)
-    for some in batched(rows, 16 * _RECORDS_AT_ONCE):
+    for some in batched(rows, _RECORDS_AT_ONCE):
         tables.files.add([FileRecord(new_record_id(), source, image) for image, source in some])
 
 
@@ -55,16 +56,18 @@ def guess_folders(images: Store, home: str | None) -> Folders:
     sources = [source for _, source in rows_from_files(images)]
     if not (folder := common_folder({os.path.dirname(source) for source in sources})):
         return Folders(home)
-    flags = _guess_flags(sources[:_SOURCES_SAMPLED])
+    flags, parted = _guess_flags(sources[:_SOURCES_SAMPLED])
     if home and (first_home := _first_home(home, folder, sources)):
-        archive = Folder(os.path.dirname(first_home), "..", True, flags)
-        return Folders(os.path.realpath(first_home), (archive,))
-    return Folders(home, (Folder(folder, way_from(home, folder), False, flags),))
+        return Folders(
+            os.path.realpath(first_home), (Folder(os.path.dirname(first_home), "..", True, flags),)
+        )
+    folders = {folder: {}} | ({parted: flags} if flags else {})
+    return Folders(
+        home, tuple(Folder(path, way_from(home, path), False, own) for path, own in folders.items())
+    )
 
 
-def trace(
-    tables: Tables, records: Collection[FileRecord], steps: Preprocessing, drop_misread: bool = True
-) -> None:
+def trace(tables: Tables, records: Collection[FileRecord], steps: Preprocessing, drop_misread: bool) -> None:
     """Find the pictures of some untraced records, and merge the rows that retagging had doubled.
 
     With `drop_misread`, a row that ratta 0.1 made from wrong pixels is dropped, and adding its file
@@ -73,13 +76,28 @@ def trace(
     merged = 0
     with progress("Upgrading the index", len(records)) as bar:
         for some in batched(records, _RECORDS_AT_ONCE):
-            thumbnails = tables.images.find([record.image for record in some], "thumbnail")
-            pairs = ((record, thumbnails[record.image]) for record in some if record.image in thumbnails)
-            found = [each for each in read_ahead(lambda pair: _traced(*pair, steps), pairs) if each]
-            merged += _store_traced(tables, found if drop_misread else [each for each in found if each[1]])
-            bar.update(len(some))
+            held = tables.images.held({record.image for record in some})
+            read = []
+            for batch in read_ahead(
+                _read, batched((each for each in some if each.image in held), _FILES_PER_THREAD)
+            ):
+                read += batch
+                bar.update(len(batch))
+            doubtful = [record for record, is_sure in read if not is_sure]
+            refuted = _refuted(tables.images, doubtful, steps)
+            misread = {
+                each.image for each in doubtful if each.image in refuted and each.checksum == each.image
+            }
+            passed_over = refuted - misread if drop_misread else refuted
+            merged += _store_traced(
+                tables, [each for each, _ in read if each.image not in passed_over], misread - passed_over
+            )
     if merged:
         log.info("Merged %s that differed from another only in its tags.", counted(merged, "image"))
+
+
+def trace_all(tables: Tables, steps: Preprocessing) -> None:
+    trace(tables, list(tables.files.untraced()), steps, drop_misread=False)
 
 
 def merge_twins(tables: Tables, lost: Collection[str], found: Collection[str]) -> set[str]:
@@ -133,22 +151,26 @@ def _first_home(home: str, folder: str, sources: Sequence[str]) -> str | None:
     return None
 
 
-def _guess_flags(sources: Sequence[str]) -> Flags:
+def _guess_flags(sources: Sequence[str]) -> tuple[Flags, str]:
+    """Return the flags that seem to have cut some files into parts, and the folder of those files."""
     parts: dict[str, list[Part]] = defaultdict(list)
     for file, part in map(split_name, sources):
         if part != WHOLE:
             parts[file].append(part)
+    folder = common_folder(map(os.path.dirname, parts))
+    is_all_cut = all(origins.file_of(each) in parts for each in sources if is_within(each, folder))
     flags: Flags = {}
     times = (sorted({part.time for part in each if part.time is not None}) for each in parts.values())
     if gaps := [(each[-1] - each[0]) / (len(each) - 1) for each in times if len(each) > 1]:
         flags["every"] = float(f"{median(gaps):.2g}")
     if any(part.page for each in parts.values() for part in each):
         flags["pages"] = True
-    if sides := Counter(_tile_side(each) for each in parts.values() if any(part.region for part in each)):
+    sides = Counter(_tile_side(each) for each in parts.values() if any(part.region for part in each))
+    if sides and is_all_cut:
         side = sides.most_common(1)[0][0]
         # The file of boxes was not recorded.
-        return flags | {"tiles": side} if side else {"boxes": ""}
-    return flags
+        flags = flags | {"tiles": side} if side else {"boxes": ""}
+    return flags, folder
 
 
 def _tile_side(parts: Sequence[Part]) -> int | None:
@@ -161,38 +183,52 @@ def _tile_side(parts: Sequence[Part]) -> int | None:
     return side if is_grid else None
 
 
-def _traced(record: FileRecord, jpeg: bytes, steps: Preprocessing) -> tuple[FileRecord, bool] | None:
-    """Return the record filled in, and whether its vector is sound. None if the file is another picture."""
-    file, part = split_name(record.source)
-    stamp = origins.stamp_of(file)
-    with suppress(ImageError):
-        picture = sample_id(record.source)
-        checksum = sample_checksum(record.source)
-        is_sound = True
-        if record.image == checksum and part == WHOLE and _may_be_misread(file):
-            is_sound = is_same_picture(file, jpeg, steps)
-        elif record.image not in (picture, checksum) and not is_same_picture(record.source, jpeg, steps):
-            return None
-        tags = file_tags(file)._asdict()
-        return record._replace(picture=picture, checksum=checksum, stamp=stamp, **tags), is_sound
-    return None
+def _read(records: Sequence[FileRecord]) -> list[tuple[FileRecord, bool]]:
+    """Fill in the records whose files can be read, and say of each whether its row surely shows that file."""
+    found = []
+    for record in records:
+        file, part = split_name(record.source)
+        stamp = origins.stamp_of(file)
+        with suppress(ImageError):
+            picture = sample_id(record.source)
+            checksum = sample_checksum(record.source)
+            is_sure = record.image in (picture, checksum) and not (part == WHOLE and _may_be_misread(file))
+            facts = {"picture": picture, "checksum": checksum, "stamp": stamp, **file_tags(file)._asdict()}
+            found.append((record._replace(**facts), is_sure))
+    return found
 
 
-def _store_traced(tables: Tables, found: Sequence[tuple[FileRecord, bool]]) -> int:
+def _refuted(images: Store, records: Sequence[FileRecord], steps: Preprocessing) -> set[str]:
+    """Return the images whose files do not give their thumbnails."""
+
+    def is_confirmed(record: FileRecord) -> bool:
+        try:
+            return is_same_picture(record.source, thumbnails[record.image], steps)
+        except (ImageError, OSError):  # A file that cannot be decoded now keeps the vector that it has.
+            return record.checksum == record.image
+
+    thumbnails = images.find([record.image for record in records], "thumbnail")
+    verdicts = zip(records, read_ahead(is_confirmed, records), strict=True)
+    return {record.image for record, verdict in verdicts if not verdict}
+
+
+def _store_traced(tables: Tables, records: Sequence[FileRecord], misread: set[str]) -> int:
     """Return how many rows were merged. Of the rows of one picture, the oldest stays."""
-    rows = held_ids(tables.images, {str(record.picture) for record, _ in found})
-    for record, _ in found:
+    rows = held_ids(tables.images, {str(record.picture) for record in records})
+    for record in records:
         rows.setdefault(str(record.picture), record.image)
-    into = {each.image: row for each, _ in found if (row := rows[str(each.picture)]) != each.image}
+    into = {each.image: row for each in records if (row := rows[str(each.picture)]) != each.image}
     tables.aliases.add({picture: row for picture, row in rows.items() if picture != row})
     tables.merge(into)
-    tables.images.delete([each.image for each, is_sound in found if not is_sound and each.image not in into])
-    tables.files.replace([record._replace(image=rows[str(record.picture)]) for record, _ in found])
+    tables.images.delete(misread)
+    tables.files.replace([record._replace(image=rows[str(record.picture)]) for record in records])
     return len(into)
 
 
 def _may_be_misread(file: str) -> bool:
     """Version 0.1 went wrong on deep colour, values that stand for no data, and transparency."""
+    if file.lower().endswith((".jpg", ".jpeg")):
+        return False
     with suppress(Exception), open(file, "rb") as content:
         image = open_image(content)
         is_plain = image.mode in ("1", "L", "P", "RGB", "CMYK") and not image.has_transparency_data

@@ -4,9 +4,8 @@ import io
 import math
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
-from itertools import chain, islice
+from contextlib import AbstractContextManager
+from itertools import chain
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any
@@ -14,12 +13,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ratta._base.errors import RattaError, UsageError, first_line
-from ratta._base.extras import require
 from ratta._base.prediction import Match
 from ratta._base.text import check_length
 from ratta._base.work import log, progress
+from ratta._core.arrays import DETAIL, LAYERS
 from ratta._core.bursts import USUAL_GAP_SECONDS
-from ratta._core.learning.columns import DETAIL, LAYERS
 from ratta._encoders.identity import DEFAULT_MODEL, ModelIdentity
 from ratta._encoders.runtime import Runtime
 from ratta._index import format_1
@@ -29,23 +27,15 @@ from ratta._index.cluster import Cluster, Work, connected
 from ratta._index.columns import FILLED, SAMPLE_COLUMNS, features_in_all, samples_of
 from ratta._index.compacting import CompactResult, compact, tidy
 from ratta._index.filling import FillResult, fill
-from ratta._index.folders import Folders, is_within
-from ratta._index.identifying import Finder, version_of_tables
-from ratta._index.local_place import LocalPlace
-from ratta._index.manifest import FILE_NAME, FORMAT_VERSION, Manifest, read_manifest, write_manifest
-from ratta._index.moves import Move, rebased
-from ratta._index.origins import is_gone
-from ratta._index.place import LOCK_FILE, Place
+from ratta._index.manifest import FILE_NAME
 from ratta._index.removing import remove
 from ratta._index.rows import Embedder, Row, with_notes_told
 from ratta._index.sources import Sources, embed_sources, jobs_of
-from ratta._index.store import Store
+from ratta._index.storage import Storage, create_index, place_at
 from ratta._index.syncing import Sync
-from ratta._index.tables import Tables, held_ids
-from ratta._inputs.files.folders import PathInput, is_hidden
+from ratta._index.tables import held_ids
+from ratta._inputs.files.folders import PathInput
 from ratta._inputs.files.splitting import WHOLE_FILES, Splitting
-from ratta._inputs.files.urls import is_url
-from ratta._inputs.images.archive_range import with_archive_range
 from ratta._inputs.images.decoder import ImageInput
 from ratta._inputs.images.pictures import Picture
 from ratta._inputs.images.rendering import read_rendering
@@ -56,31 +46,26 @@ if TYPE_CHECKING:
     from ratta._index.joining import JoinResult
 
 _BANK_FILE = "detail-bank.npy"
-_FILES_TRIED = 200
 _LOADING = Lock()
 """Threads that want a model at once load it once. An index holds no lock itself, so it can be pickled."""
 
 
 class Index:
-    """A folder that holds the vectors and thumbnails of unlabelled images. Get one from `Index.open`."""
+    """A folder that holds the vectors and thumbnails of an archive. Get one from `Index.open`."""
 
     def __init__(
         self, path: PathInput, runtime: Runtime, model: PathInput | None = None, create: bool = False
     ) -> None:
         """`model` is that of a new index. For an existing one, it says where the model's folder has moved."""
-        place = _place(os.fspath(path))
-        created = _create(place, model or DEFAULT_MODEL, runtime) if create else None
+        place = place_at(os.fspath(path))
+        created = create_index(place, model or DEFAULT_MODEL, runtime) if create else None
         self.path = place.path
         self.runtime = runtime
         self.model_place = model
-        self._place = place
-        self._manifest = read_manifest(place)
-        self._known_moves: list[Move] | None = None
-        self._guessed: Folders | None = None
-        self._detail: Detail | None = None
-        self._finder: Finder | None = None
-        self.tables = Tables(place, self.identity.dimension, self._moves)
+        self._storage = Storage(place)
+        self.tables = self._storage.tables
         self.store = self.tables.images
+        self._detail: Detail | None = None
         self._title = f"the index {self.path}"
         self.identity.check_choices(runtime, self._title)
         self._encoder = created
@@ -112,11 +97,11 @@ class Index:
 
     @property
     def identity(self) -> ModelIdentity:
-        return self._manifest.model
+        return self._storage.manifest.model
 
     @property
     def format_version(self) -> int:
-        return self._manifest.format_version
+        return self._storage.manifest.format_version
 
     @property
     def model(self) -> str:
@@ -176,9 +161,7 @@ class Index:
     def fill(self, *, detail: bool = False) -> FillResult:
         """Compute the features that some images lack, as those of an older index do. Repeat it to resume."""
         with self.writing():
-            format_1.trace(
-                self.tables, list(self.tables.files.untraced()), self.identity.preprocessing, False
-            )
+            format_1.trace_all(self.tables, self.identity.preprocessing)
             if detail:
                 self._learn_detail(())
             result = self._fill()
@@ -198,8 +181,8 @@ class Index:
         if gap is not None and not (wanted and 0 <= gap < math.inf):
             raise UsageError(f"--burst-gap is a number of seconds from 0, and goes with --bursts; not {gap}")
         with self.writing():
-            usual = USUAL_GAP_SECONDS if self._manifest.burst_gap is None else self._manifest.burst_gap
-            self._save(self._manifest.folders, burst_gap=(usual if gap is None else gap) if wanted else None)
+            gaps = (gap, self._storage.manifest.burst_gap, USUAL_GAP_SECONDS)
+            self._storage.save(burst_gap=next(each for each in gaps if each is not None) if wanted else None)
 
     def search(
         self, text: str | None = None, *, image: ImageInput | None = None, count: int = 10
@@ -240,7 +223,7 @@ class Index:
         """
         names = [os.fspath(target) for target in _listed(targets)]
         with self.writing():
-            return remove(self.tables, self._manifest, names, missing, approve)
+            return remove(self.tables, self._storage.manifest, names, missing, approve)
 
     def verify(self) -> VerifyResult:
         """Read every row, and report what is damaged."""
@@ -248,7 +231,7 @@ class Index:
 
     def compact(self) -> CompactResult:
         """Free the space of old versions."""
-        with self._place.sole_writer():
+        with self._storage.place.sole_writer():
             return compact(self.tables)
 
     def encoder(self) -> "Encoder":
@@ -260,7 +243,7 @@ class Index:
     @property
     def detail(self) -> "Detail | None":
         """What computes the column of that name, if the index was asked for it."""
-        if self._detail is None and (stored := self._place.read(_BANK_FILE)):
+        if self._detail is None and (stored := self._storage.place.read(_BANK_FILE)):
             from ratta._encoders.detail.detail import Detail
 
             try:
@@ -271,7 +254,7 @@ class Index:
 
     def identify(self, name: PathInput) -> str | None:
         """Return the id of the image that a file, or a part of one, shows now. None if it is not held."""
-        return self._current_finder().identify(os.fspath(name))
+        return self._storage.finder().identify(os.fspath(name))
 
     def resolve(self, ids: Collection[str]) -> dict[str, str]:
         """Return the present id for each id that an image of the index has, or once had."""
@@ -283,26 +266,15 @@ class Index:
         sources = {key: os.fsdecode(source) for key, source in self.store.find(list(paths), "source").items()}
         return {key: [first, *sorted(paths[key] - {first})] for key, first in sources.items()}
 
-    def places_of(self, source: str) -> Iterator[str]:
-        """Give where a file may be now that was once at `source`, if its folder has been moved since."""
-        steps = Path(source).parts
-        yield source
-        # The hidden index of a reviewed folder says which folder that is now.
-        if Path(self.path).name.startswith(".") and self._place.home:
-            inside = (
-                os.path.join(os.path.dirname(self._place.home), *steps[at:]) for at in range(1, len(steps))
-            )
-            yield from islice(filter(lambda name: not is_gone(name), inside), 1)
-
     def sources(self, paths: Iterable[PathInput], splitting: Splitting = WHOLE_FILES) -> Sources:
         """Find what there is to add. A folder is split as it was before, but for what `splitting` asks."""
         return Sources(
-            paths, [self.path], splitting, self._remembered(), self.identity.preprocessing.rendering
+            paths, [self.path], splitting, self._storage.remembered(), self.identity.preprocessing.rendering
         )
 
     def splitting_of(self, folder: PathInput) -> Splitting:
         """Return how a folder was split when it was added."""
-        flags = self._remembered().flags_of(os.path.abspath(folder))
+        flags = self._storage.remembered().flags_of(os.path.abspath(folder))
         return Splitting(**flags) if flags.get("boxes") != "" else WHOLE_FILES
 
     def add_sources(
@@ -316,6 +288,7 @@ class Index:
     ) -> AddResult:
         """Bring the index in step with `sources`. `watch` sees each image's row, and may stop the run."""
         result = AddResult()
+        storage = self._storage
         is_stopped = False
 
         def goes_on(row: Row) -> bool:
@@ -334,18 +307,18 @@ class Index:
                 if not goes_on(row):
                     return
 
-        with self.writing(sources.folders), progress("Indexing", sources.images) as bar:
-            self._save(sources.remembered_in(self._manifest.folders))
+        with storage.writing(sources.folders), progress("Indexing", sources.images) as bar:
+            storage.save(folders=sources.remembered_in(storage.manifest.folders))
             sync = Sync(self.tables, sources, self.identity.preprocessing)
-            self._share_ranges(sync.unknown_files())
+            storage.share_ranges(sync.unknown_files())
             if detail:
                 self._learn_detail(sync.unread_names())
             entries = sync.entries(skip)
             rows = self.embed(embed_sources, jobs_of(entries) if cluster else [entries], cluster)
             commit_all(self.store, watched(rows), result, sync.record)
-            self._save(self._manifest.folders.with_drives(sync.drives()))
+            storage.save(folders=storage.manifest.folders.with_drives(sync.drives()))
             if not is_stopped:
-                sync.finish(result, self._manifest.folders, keep_deleted)
+                sync.finish(result, storage.manifest.folders, keep_deleted)
                 if detail:
                     result.failed |= self._fill().failed
             tidy(self.tables)
@@ -372,7 +345,7 @@ class Index:
             rows = cluster.run(
                 work,
                 jobs,
-                lambda: self._current_finder().every_id(),
+                lambda: self._storage.finder().every_id(),
                 self.identity,
                 self.runtime,
                 self.detail,
@@ -381,31 +354,9 @@ class Index:
         embedder = Embedder(self.encoder, lambda ids: held_ids(self.store, ids), self.detail)
         return with_notes_told(work(chain.from_iterable(jobs), embedder))
 
-    @contextmanager
-    def writing(self, named: Collection[str] = ()) -> Iterator[None]:
-        """Hold the lock, with the index brought up to the newest format and to the place where it now lies.
-
-        `named` are folders that are about to be added, and so are known to be the archive's.
-        """
-        home = self._place.home
-        with self._place.sole_writer():
-            self._manifest = read_manifest(self._place)  # Another process may have written meanwhile.
-            self._known_moves = []
-            self.store.add_missing_columns()
-            if self.format_version < FORMAT_VERSION:
-                format_1.list_files(self.tables)
-                self._save(format_1.guess_folders(self.store, home))
-            beside = set(map(os.path.realpath, named)) & {os.path.dirname(home or "")}
-            moves = self._manifest.folders.moves(
-                home, lambda move: move.new in beside or self._has_files(move)
-            )
-            self._known_moves = moves
-            if moves:
-                self.store.store_moves()
-                self.tables.files.store_moves()
-            self._save(self._manifest.folders.moved(home, moves))
-            self._known_moves = []
-            yield
+    def writing(self) -> AbstractContextManager[None]:
+        """Hold the writer's lock, with the index brought up to the newest format."""
+        return self._storage.writing()
 
     def thumbnails(self, ids: Iterable[str]) -> dict[str, bytes]:
         """Return small JPEG files, by id, for those of `ids` that have one."""
@@ -422,43 +373,6 @@ class Index:
             yield self.path / FILE_NAME
             yield from self.path.glob(_BANK_FILE)
             yield from self.path.glob("*.lance/**/*")
-
-    def _folders(self) -> Folders:
-        """Return the folders as they were stored, before any move."""
-        if self.format_version == FORMAT_VERSION:
-            return self._manifest.folders
-        if self._guessed is None:
-            self._guessed = format_1.guess_folders(self._images_as_stored(), self._place.home)
-        return self._guessed
-
-    def _remembered(self) -> Folders:
-        self._manifest = read_manifest(self._place)
-        return self._folders().moved(self._place.home, self._moves())
-
-    def _moves(self) -> list[Move]:
-        if self._known_moves is None:
-            # Format 1 did not record its place, which can be worked out only for a reviewed folder's index.
-            may_know = self.format_version == FORMAT_VERSION or Path(self.path).name.startswith(".")
-            self._known_moves = self._folders().moves(self._place.home, self._has_files) if may_know else []
-        return self._known_moves
-
-    def _has_files(self, move: Move) -> bool:
-        """Tell whether any file of a folder is at its new place. A few are tried from each block of rows."""
-        for block in self._images_as_stored().scan(["source"]):
-            now = rebased(block["source"], [move]).to_pylist()
-            inside = [source for source in map(os.fsdecode, now) if is_within(source, move.new)]
-            if not all(map(is_gone, inside[:: max(1, len(inside) // _FILES_TRIED)])):
-                return True
-        return False
-
-    def _images_as_stored(self) -> Store:
-        return Tables(self._place, self.identity.dimension).images
-
-    def _save(self, folders: Folders, **changes: Any) -> None:
-        manifest = replace(self._manifest, folders=folders, format_version=FORMAT_VERSION, **changes)
-        if manifest != self._manifest:
-            write_manifest(self._place, manifest)
-        self._manifest = manifest
 
     def _fill(self) -> FillResult:
         def embedder(names: tuple[str, ...]) -> Embedder:
@@ -479,20 +393,7 @@ class Index:
             content = io.BytesIO()
             np.save(content, bank)
             with self.store.explaining("write to"):
-                self._place.write(_BANK_FILE, content.getvalue())
-
-    def _share_ranges(self, files: Iterable[str]) -> None:
-        """Fix the values that become black and white, for each kind of deep image that is new here."""
-        if self._manifest.shares_ranges:
-            steps = self.identity.preprocessing
-            steps = replace(steps, rendering=with_archive_range(steps.rendering, files))
-            self._save(self._manifest.folders, model=replace(self.identity, preprocessing=steps))
-
-    def _current_finder(self) -> Finder:
-        if self._finder is None or self._finder.version != version_of_tables(self.tables):
-            is_format_1 = read_manifest(self._place).format_version < FORMAT_VERSION
-            self._finder = Finder(self.tables, self.identity.preprocessing, is_format_1)
-        return self._finder
+                self._storage.place.write(_BANK_FILE, content.getvalue())
 
     def _load(self, place: PathInput | None = None) -> "Encoder":
         from ratta._encoders.loading import load_recorded  # Most uses of an index do without torch.
@@ -512,36 +413,3 @@ def opened(index: Index | PathInput, runtime: Runtime, model: PathInput | None =
 
 def _listed(paths: PathInput | Iterable[PathInput]) -> list[PathInput]:
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-
-
-def _place(path: str) -> Place:
-    if path.startswith("s3://"):
-        require("s3", "an index on S3", "botocore")
-        from ratta._index.bucket_place import BucketPlace
-
-        return BucketPlace(path)
-    if is_url(path):
-        raise UsageError(f"an index is a folder or an s3:// URL, and {path} is neither")
-    return LocalPlace(Path(path).expanduser())
-
-
-def _create(place: Place, model: PathInput, runtime: Runtime) -> "Encoder | None":
-    """Make the index, and return its model, unless it is there already."""
-    try:
-        names = [name for name in place.names() or () if not is_hidden(name) and name != LOCK_FILE]
-        if FILE_NAME in names:
-            return None
-        if names:
-            raise UsageError(
-                f"{place} exists and is not a ratta index; name a new or empty folder for the index"
-            )
-        place.check_writable()  # Before a model is fetched.
-        from ratta._encoders.loading import load_encoder
-
-        encoder = load_encoder(model, runtime)
-        with place.sole_writer():
-            if place.read(FILE_NAME) is None:  # Another process may just have made it.
-                write_manifest(place, Manifest(encoder.identity, Folders(place.home)))
-    except OSError as error:
-        raise RattaError(f"cannot create the index {place}: {first_line(error)}") from None
-    return encoder

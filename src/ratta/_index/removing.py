@@ -39,9 +39,7 @@ def remove(
         name if ID.fullmatch(name) else origins.absolute(os.path.expanduser(name)): name for name in names
     }
     if missing:
-        format_1.trace(
-            tables, list(tables.files.untraced()), manifest.model.preprocessing, drop_misread=False
-        )
+        format_1.trace_all(tables, manifest.model.preprocessing)
     search = _Search(tables, set(wanted))
     doomed, dead = search.by_name()
     copies = search.by_content() - doomed

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ratta._base.errors import ImageError
 from ratta._base.parts import split_name
 from ratta._base.work import batched, counted, log, read_ahead
-from ratta._core.learning.columns import DETAIL, LAYERS
+from ratta._core.arrays import DETAIL, LAYERS
 from ratta._encoders.identity import Preprocessing
 from ratta._inputs.images.decoder import thumbnail
 from ratta._inputs.images.identities import file_tags

@@ -23,8 +23,9 @@ from ratta._index.place import Place, manifest_name
 
 _FRAGMENTS_BEFORE_COMPACTING = 64
 _ROWS_BEFORE_INDEXING = 20_000
-_ROWS_PER_SCAN = 8192
+ROWS_PER_SCAN = 8192
 _IDS_PER_LOOKUP = 512
+_ROWS_WORTH_A_LOOKUP = 200  # A scan passes about this many rows in the time that finding one id takes.
 _BLOCKS_PER_MATCH = 32  # Arrow hashes the values that are wanted again for each match.
 _IDS_PER_DELETE = 4096
 # A fragment of this size is left alone, which bounds what a merge or a removal has to rewrite.
@@ -139,23 +140,25 @@ class Store:
         """Give every row, or those that an SQL condition picks, in the table's order, a block at a time."""
         table = self.latest() if table is None else table
         if isinstance(table, Copy):
-            yield from table.rows.select(columns).to_batches(_ROWS_PER_SCAN)
+            yield from table.rows.select(columns).to_batches(ROWS_PER_SCAN)
         elif table is not None:
             with self._reading(table):
                 query = table.search().where(where) if where else table.search()
-                yield from map(
-                    self.as_now, query.select(list(columns)).limit(None).to_batches(_ROWS_PER_SCAN)
-                )
+                yield from map(self.as_now, query.select(list(columns)).limit(None).to_batches(ROWS_PER_SCAN))
 
     def scan_among(
         self, column: str, values: Collection[str], columns: Sequence[str]
     ) -> Iterator[pa.RecordBatch]:
         """Give the rows whose `column`, which is among `columns`, holds one of some hashes."""
-        if len(values) <= _IDS_PER_LOOKUP:
-            yield from self.scan(columns, where=_among(values, column)) if values else ()
+        if not values or (table := self.latest()) is None:
+            return
+        has_quick_lookup = column == "id" and len(values) * _ROWS_WORTH_A_LOOKUP < table.count_rows()
+        if has_quick_lookup or len(values) <= _IDS_PER_LOOKUP:
+            for some in batched(values, _IDS_PER_LOOKUP):
+                yield from self.scan(columns, table, _among(some, column))
             return
         wanted = pa.array(list(values), pa.string())
-        for blocks in batched(self.scan(columns), _BLOCKS_PER_MATCH):
+        for blocks in batched(self.scan(columns, table), _BLOCKS_PER_MATCH):
             rows = pa.Table.from_batches(blocks)
             yield from rows.filter(pc.is_in(rows[column], wanted)).to_batches()
 

@@ -49,7 +49,7 @@ class Sync:
         self._arrived: set[str] = set()
         self._load()
         if untraced := [each for records in self._before.values() for each in records if not each.picture]:
-            format_1.trace(tables, untraced, steps)
+            format_1.trace(tables, untraced, steps, drop_misread=True)
             self._load()
         self._spared = [folder for folder in sources.folders if self._is_another_drive(folder)]
 

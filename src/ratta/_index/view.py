@@ -18,6 +18,7 @@ from ratta._base.work import batched, progress
 from ratta._core.arrays import NO_COLUMNS, Array, Columns, Found, blocks, nearest_in_blocks, unit
 from ratta._index.columns import FILLED, SAMPLE_COLUMNS, features_in_all, features_of, samples_of, vectors_of
 from ratta._index.copies import Copy
+from ratta._index.lazy_columns import RowLookup, TextColumn
 from ratta._index.provenance import Provenance, provenance_version, read_provenance
 from ratta._index.store import Store
 
@@ -48,7 +49,6 @@ class IndexView(ABC):
     columns: tuple[str, ...] = ()
     """The names of the features that every row has."""
     store: Store | None = None
-    index: Any = None
     _provenance: tuple[object, Provenance] | None = None
 
     @abstractmethod
@@ -248,7 +248,7 @@ class StoredView(IndexView):
         self._table = table
         self._size = table.count_rows()
         self.columns = features_in_all(store.scan([FILLED], table)) if FILLED in table.schema.names else ()
-        self._lookup = _RowLookup(self, table)
+        self._lookup = RowLookup(store, table)
         self._read_samples: dict[int, Sample] = {}
 
     def __len__(self) -> int:
@@ -302,7 +302,7 @@ class StoredView(IndexView):
                 rows = slice(start, start + len(block))
                 yield Block(
                     rows,
-                    _Column(block["id"]),
+                    TextColumn(block["id"]),
                     unit(vectors_of(block).astype(np.float32)),
                     features_of(block, names),
                 )
@@ -319,59 +319,14 @@ class StoredView(IndexView):
         )
         return rows["id"].combine_chunks(), rows["source"].combine_chunks()
 
-    def _column(self, name: str) -> "_Column":
-        return _Column(pa.chunked_array([block[name] for block in self.store.scan([name], self._table)]))
+    def _column(self, name: str) -> "TextColumn":
+        return TextColumn(pa.chunked_array([block[name] for block in self.store.scan([name], self._table)]))
 
     def _take(self, rows: list[int], *columns: str) -> pa.Table:
         """Read some rows, which are sorted and distinct, and remember their samples."""
         found = self.store.take(self._table, rows, [*SAMPLE_COLUMNS, *columns])
         self._read_samples |= zip(rows, samples_of(found), strict=True)
         return found
-
-
-class _Column(Sequence[str]):
-    """Texts that stay in Arrow's memory, at a third of the size of Python's strings."""
-
-    def __init__(self, cells: pa.Array | pa.ChunkedArray) -> None:
-        self._cells = cells
-
-    def __len__(self) -> int:
-        return len(self._cells)
-
-    def __getitem__(self, at: Any) -> Any:
-        if isinstance(at, slice):
-            return list(map(os.fsdecode, self._cells[at].to_pylist()))
-        return os.fsdecode(self._cells[int(at)].as_py())
-
-    def __iter__(self) -> Iterator[str]:
-        for block in blocks(len(self), BLOCK):
-            yield from self[block]
-
-
-class _RowLookup(Mapping[str, int]):
-    """Rows by id, each fetched from the store once."""
-
-    def __init__(self, view: StoredView, table: Any) -> None:
-        self._store = view.store
-        self._table = table
-        self._known: dict[str, int | None] = {}
-
-    def fetch(self, image_ids: Iterable[str]) -> None:
-        if new := [each for each in image_ids if each not in self._known]:
-            self._known |= dict.fromkeys(new) | self._store.find(new, "_rowoffset", self._table)
-
-    def __getitem__(self, image_id: str) -> int:
-        self.fetch([image_id])
-        if (row := self._known[image_id]) is None:
-            raise KeyError(image_id)
-        return row
-
-    def __iter__(self) -> Iterator[str]:
-        for block in self._store.scan(["id"], self._table):
-            yield from block["id"].to_pylist()
-
-    def __len__(self) -> int:
-        return self._table.count_rows()
 
 
 def open_view(store: Store) -> IndexView:

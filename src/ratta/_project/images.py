@@ -1,38 +1,19 @@
 """Finding the images that a project names in a view of its index."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
-
-import numpy as np
 
 from ratta._base.errors import ImageError, UsageError
 from ratta._base.parts import WHOLE, group_of, part_name, split_name
 from ratta._base.samples import ID, Sample
 from ratta._base.work import counted
-from ratta._core.arrays import Array
 from ratta._index.index import Index
 from ratta._index.origins import absolute
 from ratta._index.view import IndexView
 from ratta._inputs.files.folders import PathInput
 from ratta._inputs.images.identities import sample_checksum, sample_id
-
-Images = IndexView
-
-
-class Labelled(NamedTuple):
-    rows: Array
-    """[labels], in rising order."""
-    outputs: Array
-    """[labels]."""
-
-
-def labelled(images: IndexView, labels: Mapping[str, int], outputs: Mapping[int, int]) -> Labelled:
-    """`labels` are the ids of classes, by image, and `outputs` the classes' places."""
-    rows = images.rows_of(labels)
-    return Labelled(rows, np.array([outputs[labels[each.id]] for each in images.samples(rows.tolist())], int))
 
 
 def find_samples(index: Index, images: IndexView, names: Iterable[PathInput]) -> list[Sample]:

@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ratta._base.errors import ImageError, RattaError, UsageError
-from ratta._base.parts import part_name, split_name
+from ratta._base.parts import split_name
 from ratta._base.work import batched, log
 from ratta._index.folders import Flags, Folders, common_folder, flags_of, is_within, merged_flags
 from ratta._index.rows import Embedder, Item, Row
@@ -67,13 +67,6 @@ class Sources:
 
     def __len__(self) -> int:
         return sum(len(group.files) for group in self.groups) + len(self._remote)
-
-    def __iter__(self) -> Iterator[Entry]:
-        for name, group in self.names():
-            try:
-                yield from [part_name(name, part) for part in group.splitter.parts(name)] if group else [name]
-            except ImageError as error:
-                yield {"name": name, "fault": str(error)}
 
     def names(self) -> Iterator[tuple[str, Group | None]]:
         """Give each file and URL, with its group if it is a local image."""
