@@ -14,6 +14,8 @@ from moto.server import ThreadedMotoServer
 from ratta import Classifier, Index, RattaError
 from ratta._index import bucket_place
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def endpoint():

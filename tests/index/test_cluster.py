@@ -64,6 +64,7 @@ def cluster(proxy):
                 child.kill()
 
 
+@pytest.mark.slow
 def test_a_harvest_on_a_cluster_of_its_own_asks_no_other_host(proxy, siglip, site, tmp_path, stored):
     site.pages |= {f"/{at}": jpeg(seed=at) for at in range(12)}
     (tmp_path / "list.tsv").write_text("".join(f"red {at}\t{site.url}/{at}\n" for at in range(13)))
@@ -80,6 +81,7 @@ def test_a_harvest_on_a_cluster_of_its_own_asks_no_other_host(proxy, siglip, sit
     assert {row["caption"] for row in stored(index.path).values()} == {f"red {at}" for at in range(12)}
 
 
+@pytest.mark.slow
 def test_the_same_rows_as_the_local_path_though_a_worker_is_killed(cluster, siglip, site, tmp_path, stored):
     paths = tiny.write_pictures(tmp_path / "pile", 300)
     (tmp_path / "pile" / "broken.png").write_text("broken")

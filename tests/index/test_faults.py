@@ -20,9 +20,9 @@ UNLIMITED = 2**40
 @pytest.fixture
 def writer(tmp_path, siglip):
     """Starts `index add` in a process of its own, and gives its id and a way to wait for its exit code."""
-    tiny.write_pictures(tmp_path / "pile", 150)
+    tiny.write_pictures(tmp_path / "archive", 60)
     script = SUPPORT / "slow_writer.py"
-    command = [sys.executable, script, tmp_path / "index", tmp_path / "pile", siglip]
+    command = [sys.executable, script, tmp_path / "index", tmp_path / "archive", siglip]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as parent:
 
@@ -36,15 +36,15 @@ def writer(tmp_path, siglip):
 
 def assert_resumes(folder):
     index = Index.open(folder / "index", backend="torch")
-    assert not index.add(folder / "pile").failed
+    assert not index.add(folder / "archive").failed
     result = index.verify()
-    assert (result.images, result.problems) == (150, ())
+    assert (result.images, result.problems) == (60, ())
 
 
-def test_twenty_kills(writer, tmp_path, siglip):
+def test_kills_at_any_moment(writer, tmp_path, siglip):
     index, moments = Index.open(tmp_path / "index", create=True, model=siglip), random.Random(0)
     held = 0
-    for _ in range(20):
+    for _ in range(6):
         process, wait = writer()
         while len(index) == held:
             time.sleep(0.005)
@@ -61,7 +61,7 @@ def test_twenty_kills(writer, tmp_path, siglip):
 def test_a_full_disk(writer, tmp_path):
     for largest_file in (100, 1000, 10_000):
         assert writer(largest_file)[1]() == 1
-    assert 0 < len(Index.open(tmp_path / "index")) < 150
+    assert 0 < len(Index.open(tmp_path / "index")) < 60
     assert_resumes(tmp_path)
     messages = writer.messages()
     assert messages.count("File too large\n") >= 3

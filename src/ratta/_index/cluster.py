@@ -5,7 +5,7 @@ import logging
 import os
 import socket
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +31,7 @@ _JOBS_AT_ONCE = 4096
 _JOBS_AHEAD = 2  # For each worker, so that none waits for the driver.
 _SHARE_OF_ONE_CORE = 0.5
 _CONNECT_SECONDS = 10
+_DASHBOARD_STEP = "start_api_server"
 _TYPES = dict.fromkeys(("source", "vector", "thumbnail", *FEATURE_BITS), pa.binary())
 _TYPES |= {"taken": pa.timestamp("ms"), "orientation": pa.int8()}
 _SCHEMA = pa.schema((name, _TYPES.get(name, pa.string())) for name in Row._fields)
@@ -117,30 +118,23 @@ def connected(address: str | None) -> Iterator[Cluster | None]:
         ray.shutdown()
 
 
-@contextmanager
-def without_dashboard() -> Iterator[None]:
+def without_dashboard() -> AbstractContextManager[Any]:
     """Keep Ray from starting its dashboard's process, which asks three clouds' metadata services where it is.
 
-    Ray has no setting for this: it starts that process even with the dashboard and usage statistics off.
+    Ray has no setting for this: it starts that process even with the dashboard and usage statistics off. So
+    the step does nothing until the result is closed.
     """
-    from ray._private import node
+    from ray._private.node import Node
 
-    usual = node.Node
-    if not hasattr(usual, "start_api_server"):
+    if (usual := getattr(Node, _DASHBOARD_STEP, None)) is None:
         raise RattaError(
             "this release of Ray cannot be started without its dashboard, which contacts cloud services; "
             'run pip install "ratta[ray]" for one that can'
         )
-
-    class NodeWithoutDashboard(node.Node):
-        def start_api_server(self, **_: Any) -> None:
-            pass
-
-    node.Node = NodeWithoutDashboard  # type: ignore[misc]
-    try:
-        yield
-    finally:
-        node.Node = usual  # type: ignore[misc]
+    restoring = ExitStack()
+    restoring.callback(setattr, Node, _DASHBOARD_STEP, usual)
+    setattr(Node, _DASHBOARD_STEP, lambda *_, **__: None)
+    return restoring
 
 
 class _Worker:

@@ -61,7 +61,7 @@ def guess_folders(images: Store, home: str | None) -> Folders:
         return Folders(
             os.path.realpath(first_home), (Folder(os.path.dirname(first_home), "..", True, flags),)
         )
-    folders = {folder: {}} | ({parted: flags} if flags else {})
+    folders: dict[str, Flags] = {folder: {}} | ({parted: flags} if flags else {})
     return Folders(
         home, tuple(Folder(path, way_from(home, path), False, own) for path, own in folders.items())
     )

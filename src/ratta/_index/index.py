@@ -152,7 +152,7 @@ class Index:
         named = _listed(sources)
         found = self.sources(named, splitting)
         if not len(found):
-            log.warning("Found no images in %s.", ", ".join(map(os.fspath, named)))
+            log.warning("Found no images in %s.", ", ".join(map(str, named)))
         if bursts is not None or burst_gap is not None:
             self.group_bursts(bursts is not False, burst_gap)
         with connected(ray) as cluster:

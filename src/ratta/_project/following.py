@@ -59,9 +59,9 @@ def follow(index: Index, ledger: Ledger) -> None:
 
 def edited_since(index: Index, image_ids: Collection[str]) -> dict[str, str]:
     """Return, for those of some dropped images that were edited, the id of the picture that is there now."""
-    found = {}
+    found: dict[str, str] = {}
     latest = index.tables.aliases.successors(image_ids)
-    met = defaultdict(set)
+    met: dict[str, set[str]] = defaultdict(set)
     while latest:
         held = index.store.held(set(latest.values()))
         found |= {old: new for old, new in latest.items() if new in held}
