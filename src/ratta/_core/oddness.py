@@ -8,10 +8,11 @@ import numpy as np
 
 from ratta._core.arrays import TINY, Array, unit
 
-CENTRES = 512
-TOP_COUNTS = (1, 3, 10, 40)
+CENTRES = 128
+"""A larger bank begins to give the commoner defects centres of their own."""
+TOP_COUNTS = (1, 3, 10)
 """The summary has the mean distance of so many of the oddest patches, in each layer."""
-_ROUNDS = 8
+_ROUNDS = 4
 _PATCHES_A_CENTRE = 20
 _LEAST_DISTANCE = 1e-4
 _FEWEST_GOOD = 5
@@ -28,9 +29,8 @@ def _centres(patches: Array) -> Array:
     count = int(np.clip(len(patches) // _PATCHES_A_CENTRE, 1, CENTRES))
     centres = patches[np.random.default_rng(0).choice(len(patches), count, replace=False)]
     for _ in range(_ROUNDS):
-        sums = TINY * centres
-        np.add.at(sums, (patches @ centres.T).argmax(1), patches)
-        centres = unit(sums)
+        members = np.eye(count, dtype=np.float32)[(patches @ centres.T).argmax(1)]
+        centres = unit(members.T @ patches + TINY**0.5 * centres)
     return centres
 
 

@@ -7,9 +7,8 @@ from PIL import Image
 
 from ratta._base.work import batched
 from ratta._core import oddness
-from ratta._core.arrays import TINY, Array
+from ratta._core.arrays import DETAIL, LAYERS, TINY, Array
 from ratta._core.attribution import as_heat, cell_effects, log_odds
-from ratta._core.learning.columns import DETAIL, LAYERS
 from ratta._encoders.detail.detail import Detail
 from ratta._encoders.encoder import Encoder
 from ratta._encoders.views.kinds import Views, plain_view, random_crop, real_view, window_overlaps
@@ -19,7 +18,7 @@ _POOLED = Views("pooled", 255)
 # A tower with no pooling head needs a whole pass for each window.
 _CROPS = Views("crops", 31)
 _GRID = 14
-_LEAST_DETAIL_EFFECT = 0.25
+LEAST_DETAIL_EFFECT = 0.25
 """In log-odds. An answer that gains this much from the odd patches is shown by where they are."""
 
 
@@ -49,7 +48,7 @@ def heat_map(
         whole = encoder.feature_batch([plain_view(image, encoder.identity.preprocessing)])
         embeddings, layers = (each.repeat(2, 0) for each in whole)
         as_it_is, calmed = odds(embeddings, {LAYERS: layers.reshape(2, -1), DETAIL: pair})
-        if as_it_is - calmed >= _LEAST_DETAIL_EFFECT:
+        if as_it_is - calmed >= LEAST_DETAIL_EFFECT:
             return as_heat(oddness.odd_places(distances))
         of_detail = {DETAIL: pair[:1]}
     overlaps, embeddings, layers = (_pooled if encoder.can_pool else _cropped)(encoder, image, model.columns)

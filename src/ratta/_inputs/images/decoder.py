@@ -4,22 +4,29 @@ import hashlib
 import io
 import math
 import os
-import stat
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 import numpy as np
-from PIL import Image, JpegImagePlugin, UnidentifiedImageError
+from PIL import Image, JpegImagePlugin
 
-from ratta._base import limits
-from ratta._base.errors import ImageError, RattaError, first_line
+from ratta._base.errors import ImageError
 from ratta._inputs.files import zips
 from ratta._inputs.images import deep_colour, jpeg_xl, jpegs, rasters, raw
 from ratta._inputs.images.colours import to_srgb
+from ratta._inputs.images.containers import (
+    TIFF_SIGNATURES,
+    as_image_errors,
+    as_tiff,
+    hides_its_header,
+    is_named_raw,
+    is_raw,
+    open_file,
+    open_source,
+)
 from ratta._inputs.images.opening import TooManyPixels, check_pixels, open_image, read_signature
 from ratta._inputs.images.orientation import UPRIGHT, read_orientation, turned, turned_size
 from ratta._inputs.images.pixel_budget import ALL_THE_ROOM, room_for
@@ -44,7 +51,6 @@ _LONG_SIDE = 1000
 _TOO_LONG = (
     "A very long image was shrunk to fit the model, which may lose its subject; --tiles reads it in squares."
 )
-_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
 def file_id(path: str) -> str:
@@ -75,9 +81,9 @@ def read_image(
             held.enter_context(room_for(math.prod(source.shape[:2])))
             image, notes = render(rasters.from_array(source), rendering)
         else:
-            file = held.enter_context(_opened(source))
+            file = held.enter_context(open_source(source))
             held.enter_context(room_for(_pixels_to_decode(file, side)))
-            image, notes = _from_file(file, _is_named_raw(source), rendering, page, side)
+            image, notes = _from_file(file, is_named_raw(source), rendering, page, side)
         if side and max(image.size) >= max(_LONG_SIDE, _LONG_ASPECT * min(image.size)):
             notes += (_TOO_LONG,)
         return _noting(to_srgb(image, side), notes)
@@ -85,9 +91,9 @@ def read_image(
 
 def upright_size(path: str | os.PathLike[str], page: int = 1) -> tuple[int, int]:
     """Return the width and height of the page at its full size."""
-    with as_image_errors(), _opened(path) as file:
-        tiff = _as_tiff(file)
-        if not _hides_its_header(file, tiff, path):
+    with as_image_errors(), open_source(path) as file:
+        tiff = as_tiff(file)
+        if not hides_its_header(file, tiff, path):
             if tiff:
                 return tiff.upright_size(tiff.plane(page))
             _check_only_page(page)
@@ -100,18 +106,18 @@ def stored_orientation(path: str) -> int:
     """Return the EXIF orientation by which the first page is turned. HEIC, RAW and JPEG XL give 1."""
     if is_video(path):
         return Video(path).orientation
-    with as_image_errors(), _opened(path) as file:
-        tiff = _as_tiff(file)
-        if _hides_its_header(file, tiff, path):
+    with as_image_errors(), open_source(path) as file:
+        tiff = as_tiff(file)
+        if hides_its_header(file, tiff, path):
             return UPRIGHT
         return tiff.orientation(tiff.plane(1)) if tiff else read_orientation(open_image(file))[0]
 
 
 def page_numbers(path: str | os.PathLike[str], rendering: Rendering = AUTOMATIC) -> list[int]:
     """Return the numbers of the full pages of a TIFF stack. Any other image has one page."""
-    with as_image_errors(), _opened(path) as file:
-        tiff = _as_tiff(file)
-        if not _hides_its_header(file, tiff, path):
+    with as_image_errors(), open_source(path) as file:
+        tiff = as_tiff(file)
+        if not hides_its_header(file, tiff, path):
             if tiff:
                 return tiff.page_numbers(bool(rendering.bands))
             open_image(file)
@@ -120,9 +126,9 @@ def page_numbers(path: str | os.PathLike[str], rendering: Rendering = AUTOMATIC)
 
 def open_slide(path: str, page: int, rendering: Rendering) -> "tuple[Slide, Rendering] | None":
     """Return a page that is to be read tile by tile, and the rendering for its rasters."""
-    with as_image_errors(), _opened(path) as file:
-        tiff = _as_tiff(file)
-        if tiff is None or _hides_its_header(file, tiff, path) or not tiff.is_slide(tiff.plane(page)):
+    with as_image_errors(), open_source(path) as file:
+        tiff = as_tiff(file)
+        if tiff is None or hides_its_header(file, tiff, path) or not tiff.is_slide(tiff.plane(page)):
             return None
         # A member of a zip is unpacked once, and not for each tile.
         source = file.getvalue() if isinstance(file, io.BytesIO) else os.path.abspath(path)
@@ -131,9 +137,9 @@ def open_slide(path: str, page: int, rendering: Rendering) -> "tuple[Slide, Rend
 
 def deep_rasters(source: str | bytes, rendering: Rendering) -> Iterator[tuple[Raster, Rendering]]:
     """Yield a few pages of a file, if it has more than 8 bits, each with the rendering for it."""
-    with as_image_errors(), _opened(source) as file:
-        tiff = _as_tiff(file)
-        if _is_raw(file, tiff, _is_named_raw(source)):
+    with as_image_errors(), open_source(source) as file:
+        tiff = as_tiff(file)
+        if is_raw(file, tiff, is_named_raw(source)):
             return
         if tiff:
             numbers = tiff.page_numbers(bool(rendering.bands))
@@ -161,7 +167,7 @@ def looks_like_image(path: str) -> bool:
             signature = read_signature(file)
             if raw.has_raw_signature(signature) or jpeg_xl.is_jpeg_xl(signature):
                 return True
-            return bool(_as_tiff(file) or open_image(file))
+            return bool(as_tiff(file) or open_image(file))
     except TooManyPixels:
         return True
     except Exception:
@@ -176,58 +182,9 @@ def thumbnail(image: Image.Image, side: int = THUMBNAIL_SIDE) -> bytes:
     return buffer.getvalue()
 
 
-@contextmanager
-def as_image_errors() -> Iterator[None]:
-    try:
-        yield
-    except RattaError:
-        raise
-    except UnidentifiedImageError:
-        raise ImageError("not an image in a format that ratta reads") from None
-    except Image.DecompressionBombError as error:  # From an image that the caller opened.
-        raise ImageError(f"the image is over Pillow's limit ({first_line(error)})") from None
-    except Exception as error:  # Decoders of damaged files raise nearly every type.
-        raise ImageError(f"the image is damaged ({first_line(error)})") from None
-
-
-def _opened(source: object) -> IO[bytes]:
-    if isinstance(source, str | os.PathLike):
-        return open_file(os.fspath(source))
-    if not isinstance(source, bytes):
-        raise ImageError(f"expected a path, bytes, a PIL image or an array, not {type(source).__name__}")
-    if not source:
-        raise ImageError("the file is empty")
-    limits.IMAGE_MB.check(len(source) / limits.MEGA, "the image", ImageError)
-    return io.BytesIO(source)
-
-
-def open_file(name: str) -> IO[bytes]:
-    """Open an image's file, or its member of a zip, if it is within the limit on size."""
-    try:
-        if not stat.S_ISREG(os.stat(zips.file_on_disk(name)).st_mode):
-            raise ImageError("not a regular file")
-        with ExitStack() as held:
-            file = held.enter_context(zips.open_bytes(name))
-            _check_size(file)
-            held.pop_all()
-            return file
-    except OSError as error:
-        raise ImageError(f"cannot be read ({first_line(error)})") from None
-
-
-def _check_size(file: IO[bytes]) -> None:
-    if not (megabytes := file.seek(0, os.SEEK_END) / limits.MEGA):
-        raise ImageError("the file is empty")
-    if megabytes > limits.IMAGE_MB.value:
-        tiff = _as_tiff(file)
-        limit = limits.SLIDE_MB if tiff and tiff.is_tiled else limits.IMAGE_MB
-        limit.check(megabytes, "the file", ImageError)
-    file.seek(0)
-
-
 def _pixels_to_decode(file: IO[bytes], side: int | None) -> int:
     """Estimate the pixels by the header, which does not tell for TIFF, camera RAW and JPEG XL."""
-    if not read_signature(file).startswith(_TIFF_SIGNATURES):
+    if not read_signature(file).startswith(TIFF_SIGNATURES):
         with suppress(Exception):  # The decoder will say what is wrong.
             image = open_image(file)
             # A progressive JPEG is held whole, however small it is read.
@@ -235,40 +192,9 @@ def _pixels_to_decode(file: IO[bytes], side: int | None) -> int:
     return ALL_THE_ROOM
 
 
-def _as_tiff(file: IO[bytes]) -> "Tiff | None":
-    if read_signature(file).startswith(_TIFF_SIGNATURES):
-        from ratta._inputs.images.tiffs import Tiff
-
-        with suppress(Exception):  # Pillow may still read it, or else says what is wrong.
-            return Tiff(file)
-    return None
-
-
-def _is_named_raw(source: object) -> bool:
-    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in raw.RAW_SUFFIXES
-
-
-def _is_raw(file: IO[bytes], tiff: "Tiff | None", named_raw: bool) -> bool:
-    if raw.has_raw_signature(read_signature(file)):
-        return True
-    if tiff:
-        return tiff.is_camera_raw(named_raw)
-    if named_raw:
-        try:
-            open_image(file)
-        except UnidentifiedImageError:
-            return True
-    return False
-
-
 def _check_only_page(page: int | None) -> None:
     if page not in (None, 1):
         raise ImageError(f"there is no page {page}")
-
-
-def _hides_its_header(file: IO[bytes], tiff: "Tiff | None", source: object) -> bool:
-    """Return whether the file is camera RAW or JPEG XL, of which only decoding tells the size."""
-    return _is_raw(file, tiff, _is_named_raw(source)) or jpeg_xl.is_jpeg_xl(read_signature(file))
 
 
 def _planes_shown(tiff: "Tiff", page: int, rendering: Rendering) -> tuple[list["Plane"], Rendering]:
@@ -297,8 +223,8 @@ def _noting(decoded: Decoded, earlier: tuple[str, ...]) -> Decoded:
 def _from_file(
     file: IO[bytes], named_raw: bool, rendering: Rendering, page: int | None, side: int | None
 ) -> Decoded:
-    tiff = _as_tiff(file)
-    if _is_raw(file, tiff, named_raw):
+    tiff = as_tiff(file)
+    if is_raw(file, tiff, named_raw):
         _check_only_page(page)
         return _rendered(raw.read(file, side), rendering)
     if tiff:
@@ -340,7 +266,7 @@ def _from_callers_image(image: Image.Image, rendering: Rendering) -> Decoded:
     """Read a PIL image. While it is not loaded, the bits that Pillow would drop are still in its file."""
     file = getattr(image, "fp", None)
     if file and deep_colour.loses_low_bytes(image):
-        if tiff := _as_tiff(file):
+        if tiff := as_tiff(file):
             return _from_tiff(file, tiff, [tiff.frame(image.tell())], rendering)
         if image.tell() == 0:
             return _from_pillows_file(file, rendering, None)

@@ -1,6 +1,5 @@
 """Decoding a frame, a page, a tile or a box, while its file is held for the next one."""
 
-import os
 from dataclasses import replace
 from functools import lru_cache
 from threading import Lock
@@ -8,11 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from PIL import Image
 
-from ratta._base.errors import ImageError, first_line
+from ratta._base.errors import ImageError
 from ratta._base.parts import Part, Region
-from ratta._inputs.files.zips import close_zips, file_on_disk
+from ratta._inputs.files.zips import close_zips
 from ratta._inputs.images.colours import to_srgb
-from ratta._inputs.images.decoder import as_image_errors, open_slide, read_image
+from ratta._inputs.images.containers import as_image_errors
+from ratta._inputs.images.decoder import open_slide, read_image
+from ratta._inputs.images.identities import FileVersion, version_of
 from ratta._inputs.images.pixel_budget import room_for
 from ratta._inputs.images.rasters import Decoded, black_and_white, render
 from ratta._inputs.images.rendering import Rendering
@@ -31,7 +32,7 @@ def read_part(path: str, part: Part, rendering: Rendering, side: int) -> Decoded
     if part.region is None and part.time is None:
         return read_image(path, rendering, page=part.page, side=side)
     with _reading_a_parent:
-        parent = _parent(_version_of(path), Part(None, part.time, part.page), rendering)
+        parent = _parent(version_of(path), Part(None, part.time, part.page), rendering)
     region = part.region or Region(0, 0, *parent.size)
     _check_within(region, *parent.size)
     with room_for(region.width * region.height), as_image_errors():
@@ -75,36 +76,19 @@ class _Tiled:
         return Decoded(image, self._notes + notes)
 
 
-class _FileVersion(NamedTuple):
-    """A file as it is now, so that nothing held is used once it has changed."""
-
-    name: str
-    folder: str
-    size: int
-    changed: int
-
-
-def _version_of(name: str) -> _FileVersion:
-    try:
-        facts = os.stat(file_on_disk(name))
-    except OSError as error:
-        raise ImageError(f"cannot be read ({first_line(error)})") from None
-    return _FileVersion(name, "" if os.path.isabs(name) else os.getcwd(), facts.st_size, facts.st_mtime_ns)
-
-
 @lru_cache(_FILES_HELD)
-def _parent(file: _FileVersion, part: Part, rendering: Rendering) -> _Whole | _Tiled:
+def _parent(file: FileVersion, part: Part, rendering: Rendering) -> _Whole | _Tiled:
     """Return a frame, or a page at its full size."""
     if part.time is not None:
         return _Whole(Decoded(_video(file).frame(part.time), ()))
-    if opened := open_slide(file.name, part.page or 1, rendering):
+    if opened := open_slide(file.path, part.page or 1, rendering):
         return _Tiled(*opened)
-    return _Whole(read_image(file.name, rendering, page=part.page, side=None))
+    return _Whole(read_image(file.path, rendering, page=part.page, side=None))
 
 
 @lru_cache(_FILES_HELD)
-def _video(file: _FileVersion) -> Video:
-    return Video(file.name)
+def _video(file: FileVersion) -> Video:
+    return Video(file.path)
 
 
 def _check_within(region: Region, width: int, height: int) -> None:
