@@ -228,3 +228,33 @@ def test_a_kill_at_any_write_loses_no_label_and_leaves_the_round_valid(project, 
         after = survivor.status()
         assert (after.audited, after.waiting, after.skipped) == (status.audited + 2, 0, 0)
         assert after.accuracy.low <= after.accuracy.estimate <= after.accuracy.high
+
+
+def test_a_backup_from_before_a_rebuilt_index_finds_its_images_in_an_open_project(tmp_path):
+    photos = shutil.copytree(DATA / "0.2.0/photos", tmp_path / "photos")
+    file, index, model = photos / "labels.ratta", photos / ".labels.index", DATA / "released/model"
+    backup = file.read_bytes()
+    shutil.rmtree(index)
+    Index.open(index, create=True, model=model).add(photos)
+    project = Project.open(file)
+    assert project.status().labelled == 14
+    file.write_bytes(backup)
+    assert project.status().labelled == 14
+
+
+def test_sets_and_groups_come_back_from_an_export(project, pile, ratta, tmp_path):
+    def round_trip(*labels):
+        project.label(dict(zip(pile, labels, strict=False)))
+        project.export(tmp_path / "answers.csv")
+        assert (
+            ratta("project", "label", project.path, tmp_path / "answers.csv").out == "Nothing was changed.\n"
+        )
+        return {each.label for each in project.answers() if each.by == "person"}
+
+    assert ratta("project", "class", "move", project.path, "green", "blue", "--into", "cool").code == 0
+    listed = ratta("project", "class", "list", project.path, "--format", "jsonl").out.splitlines()
+    assert [json.loads(each)["parent"] for each in listed] == [None, "cool", "cool", None]
+    assert round_trip("cool", "red") == {"cool", "red"}
+    project.undo()
+    assert ratta("project", "several", project.path).code == 0
+    assert round_trip("blue;red", "red") == {"red;blue", "red"}

@@ -1,6 +1,7 @@
 """What a release stored opens whole. Each wrote its own files, and `expected.json` beside them.
 
-`tests/support/write_stored_files.py` writes them for a new release. Older formats are opened in the tests of their own packages.
+`tests/support/write_stored_files.py` writes them for a new release.
+Older formats are opened in the tests of their own packages.
 """
 
 import json

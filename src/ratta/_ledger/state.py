@@ -225,12 +225,6 @@ def ids_in(label: Label) -> tuple[int, ...]:
     return () if label == NONE_OF_THESE else (label,)
 
 
-def replay(*arguments):  # type: ignore[no-untyped-def]
-    from ratta._ledger.replay import replay as moved
-
-    return moved(*arguments)
-
-
 def class_list(nodes: tuple[ProjectClass, ...]) -> Classes:
     """Return the classes among `nodes`, as the model reads them, each with its groups."""
     by_id = {each.id: each for each in nodes}
