@@ -36,7 +36,7 @@ OUTPUT_OPTIONS = ("-o", "--output", "--sort-into", "--heatmaps", "--report", "--
 CLASS_OPTIONS = ("--find", "--recall", "--positive")
 # These need a network, a cluster or another model, or hold a placeholder. Their options are checked alone.
 ONLY_PARSED = re.compile(
-    r"^ratta (demo|describe|harvest|reproduce|index import)\b|://|--ray\b|--speed\b|--model\b|--host\b|--bands\b"
+    r"^ratta (demo|describe|harvest|reproduce|index import)\b|://|--ray\b|--speed\b|--model\b|--host\b|--bands\b|--detail\b"
     r"| (FILE|FOLDER|INDEX)\b"
 )
 SLOW_COMMANDS = re.compile(r"ratta (eval|ablate|sweep|simulate|export)\b")
@@ -156,7 +156,7 @@ class Reader:
             for at in range(8):
                 self.add_picture(path / BIRDS[at % 2] / f"{at}.jpg")
         elif name.endswith("/") or name.startswith("~/"):
-            for at in range(12):
+            for at in range(20 if path.name == "photos" else 8):
                 self.add_picture(path / f"{at}.jpg")
         elif path.suffix == ".index":
             self.provide("photos/")
@@ -164,7 +164,7 @@ class Reader:
         elif path.suffix == ".ratta":
             self.provide(f"{path.stem}.index")
             project = Project.create(path, self.classes, f"{path.stem}.index")
-            project.label({each.id: name for each, name in zip(project.next(6), self.classes, strict=False)})
+            project.label({each.id: name for each, name in zip(project.next(9), self.classes, strict=False)})
         elif path.suffix == ".classifier":
             self.provide(f"{path.stem}.index")
             Classifier(BIRDS, f"{path.stem}.index").save(path)
@@ -174,6 +174,10 @@ class Reader:
             path.write_text(json.dumps({"images": images, "detection_categories": {"1": "animal"}}))
         elif path.suffix == ".json":
             path.write_text(json.dumps({each: [f"a {each} thing", f"the {each}"] for each in BIRDS}))
+        elif path.name == "points.csv":
+            path.write_text("Name,Row,Column\n0.jpg,20,20\n")
+        elif path.suffix == ".csv":
+            path.write_text(f"image,label\nphotos/19.jpg,{LEAVES[0]}\n")
         elif path.suffix == ".txt":
             path.write_text("\n".join(BIRDS))
         elif path.suffix == ".zip":
