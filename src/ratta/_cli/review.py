@@ -44,6 +44,12 @@ def review(
         list[str] | None,
         Option(metavar="NAME", help="Accept this Host too, as from a proxy."),
     ] = None,
+    detail: Annotated[
+        bool, Option("--detail", help="Also describe small patches, to find small defects.")
+    ] = False,
+    bursts: Annotated[
+        bool | None, Option("--bursts/--no-bursts", help="Take photos that are seconds apart as one event.")
+    ] = None,
     every: options.Every = None,
     pages: options.Pages = False,
     tiles: options.Tiles = None,
@@ -72,6 +78,8 @@ def review(
         classes=classes,
         templates=tuple(templates or ()),
         several=several,
+        detail=detail,
+        bursts=bursts,
         file=project,
         model=model,
         runtime=calls.runtime(context),

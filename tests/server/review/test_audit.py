@@ -64,7 +64,7 @@ def test_a_card_whose_image_an_audit_draws_is_withdrawn(server, page):
     page.get_by_role("link", name="Audit").click()
     button(page, "Release them").click()
     page.get_by_role("link", name="Find more of blue").click()
-    expect(page.locator("[data-purpose=find] .why")).to_contain_text('of being "blue"')
+    expect(page.locator("[data-purpose=find] .why")).to_contain_text('to be "blue"')
     assert server.review.ledger.state().drawn == set()
 
 

@@ -38,7 +38,7 @@ def routes(review: Review) -> APIRouter:
         return Json({"released": released})
 
     @router.get("/api/status")
-    def status() -> Json:
-        return Json(status_of(review.settled()).to_dict())
+    def status(by_site: bool = False) -> Json:
+        return Json(status_of(review.settled(), by="site" if by_site else None).to_dict())
 
     return router

@@ -1,14 +1,17 @@
 """The grid of the archive, and the evidence for each answer."""
 
+from datetime import date
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+import numpy as np
+from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
 from ratta._base.errors import UsageError
 from ratta._server.errors import Json
 from ratta._workflows.review.browsing import Browser, Filter, NotReadyError, Order, row_of, selectable, tiles
-from ratta._workflows.review.evidence import card
+from ratta._workflows.review.catalogue import MOST_PLACES
+from ratta._workflows.review.evidence import card, heat_jpeg
 from ratta._workflows.review.session import Review
 
 _MOST_TILES = 500
@@ -31,6 +34,9 @@ class PageQuery(RangeQuery):
     labelled: bool | None = None
     misfits: bool = False
     folder: str = ""
+    site: str = ""
+    since: date | None = None
+    until: date | None = None
     name: str = ""
     text: str = ""
     like: str = ""
@@ -70,12 +76,30 @@ def routes(review: Review) -> APIRouter:
         except NotReadyError:
             return Json({})
 
-    @router.get("/folders")
-    def folders() -> Json:
+    @router.get("/places")
+    def places() -> Json:
+        """Give what there is to filter by: folders, sites, and whether any photo has a time."""
         try:
-            return Json([each._asdict() for each in browser.catalogue(browser.now()).folders])
+            answers = browser.now()
         except NotReadyError:
-            return Json([])
+            return Json(None)
+        provenance = answers.images.provenance()
+        names, numbers = provenance.sites
+        return Json(
+            {
+                "folders": [each._asdict() for each in browser.catalogue(answers).folders],
+                "sites": [*zip(names, np.bincount(numbers).tolist(), strict=True)][:MOST_PLACES],
+                "has_times": not np.isnat(provenance.taken).all(),
+            }
+        )
+
+    @router.get("/heat")
+    def heat(image: str) -> Response:
+        try:
+            answers = browser.now()
+        except NotReadyError as reason:
+            raise UsageError(str(reason)) from None
+        return Response(heat_jpeg(answers, row_of(answers, image)), media_type="image/jpeg")
 
     @router.get("/evidence")
     def evidence(image: str, listing: str = "") -> Json:
@@ -85,11 +109,14 @@ def routes(review: Review) -> APIRouter:
             return Json({"waiting": str(reason)})
         row = row_of(answers, image)
         shown = browser.shown(listing)
+        site, taken, _ = answers.images.provenance().facts(row)
         is_placed = shown is not None and not (shown.filter.is_telling and answers.is_hidden[row])
         return Json(
             {
                 "tile": tiles(answers, [image])[0].to_dict(),
                 "card": card(answers, row),
+                "site": site,
+                "taken": taken and taken.isoformat(" ", "seconds"),
                 "position": shown.position(image) if shown and is_placed else None,
             }
         )

@@ -34,7 +34,7 @@ def routes(review: Review) -> APIRouter:
         if earlier := review.ledger.change_with_key(sent.key):
             return Json({"change": earlier.id})
         # An answer that was given with the model's in view must not count as an audit's, or replace one.
-        withheld = set() if sent.purpose == "audit" else sent.images.keys() & review.ledger.state().drawn
+        withheld = set() if sent.purpose == "audit" else sent.images.keys() & review.drawn()
         images = {image_id: seen for image_id, seen in sent.images.items() if image_id not in withheld}
         if withheld and not images:
             raise UsageError("an audit has drawn what it was about, and only the audit can label that")

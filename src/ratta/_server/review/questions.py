@@ -56,13 +56,11 @@ def routes(review: Review) -> APIRouter:
         check_project(review, sent.project)
         snapshot = review.settled()
         found = cards(snapshot, ask(sent, snapshot))
-        state = review.ledger.state()
+        state, drawn = review.ledger.state(), review.drawn()
         return Json(
             {
                 "cards": list(map(asdict, found)),
-                "withdrawn": [
-                    key for key, why in sent.held.items() if (why == AUDIT) != (key in state.drawn)
-                ],
+                "withdrawn": [key for key, why in sent.held.items() if (why == AUDIT) != (key in drawn)],
                 "answered": list(filter(state.is_checked, sent.held)),
             }
         )

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from fastapi import APIRouter
 
+from ratta._core.arrays import DETAIL
 from ratta._server.errors import Json
 from ratta._server.review.goal import stored_goal
 from ratta._workflows.review.class_views import count_labels
@@ -41,6 +42,7 @@ def routes(review: Review) -> APIRouter:
                 "indexing": asdict(review.indexing.progress) | {"running": not review.is_whole},
                 "classes": [node for key, node in nodes.items() if key in now.outputs],
                 "groups": [node for key, node in nodes.items() if key not in now.outputs],
+                "detail": bool(snapshot and DETAIL in snapshot.images.columns),
                 "several": now.several,
                 "taught": len(now.taught),
                 "audited": len(now.audited),

@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import dataclass, field
+from datetime import date
 from threading import Lock
 from typing import Any, Literal
 
@@ -9,8 +10,10 @@ import numpy as np
 from cachetools import LRUCache
 
 from ratta._base.errors import UsageError
-from ratta._core.arrays import Array, best
-from ratta._index.view import IndexView
+from ratta._core.arrays import DETAIL, Array, best, blocks
+from ratta._core.oddness import oddness
+from ratta._index.provenance import Provenance
+from ratta._index.view import BLOCK, IndexView
 from ratta._ledger.state import Label
 from ratta._workflows.review.cards import Likely, likeliest
 from ratta._workflows.review.catalogue import Catalogue
@@ -26,7 +29,7 @@ _LISTINGS_KEPT = 32
 _KEY_BYTES = 8
 _AFTER_EVERY_SCORE = -2
 
-Order = Literal["path", "least", "most"]
+Order = Literal["path", "least", "most", "taken", "odd"]
 
 
 class NotReadyError(Exception):
@@ -43,6 +46,10 @@ class Filter:
     misfits: bool = False
     """Whether to list only the unlabelled images that are more likely than not of no class."""
     folder: str = ""
+    site: str = ""
+    since: date | None = None
+    until: date | None = None
+    """With `since`, the first and the last day on which the photo was taken."""
     name: str = ""
     text: str = ""
     like: str = ""
@@ -56,7 +63,7 @@ class Filter:
     @property
     def is_telling(self) -> bool:
         """Whether an image's presence or place says something of the model's answer."""
-        is_ranked = bool(self.text or self.like) or self.order != "path"
+        is_ranked = bool(self.text or self.like) or self.order not in ("path", "taken")
         return self.class_id is not None or self.has_range or self.misfits or is_ranked
 
 
@@ -183,6 +190,16 @@ class Browser:
             return np.concatenate([seen.vectors @ vector for _, seen in answers.features.blocks()])
         if wanted.order == "path":
             return None
+        if wanted.order == "taken":
+            taken = answers.images.provenance().taken
+            return np.where(np.isnat(taken), -np.inf, -taken.astype(np.int64).astype(np.float64))
+        if wanted.order == "odd":
+            if DETAIL not in answers.images.columns:
+                raise UsageError("to find the oddest images, start `ratta review` with --detail")
+            rows = np.arange(len(answers.images))
+            return oddness(
+                np.vstack([answers.images.features(rows[at])[DETAIL] for at in blocks(len(rows), BLOCK)])
+            )
         sign = 1 if wanted.order == "most" else -1
         return np.where(answers.is_labelled, _AFTER_EVERY_SCORE, sign * answers.guesses.scores)
 
@@ -212,15 +229,13 @@ def selectable(
     if len(listing.rows[start:stop]) > _MOST_SELECTED:
         raise UsageError(f"at most {_MOST_SELECTED:,} images can be selected at once")
     state = answers.state
-    return {key: state.label_of(key) for key in listing.ids(start, stop) if key not in state.drawn}
+    return {key: state.label_of(key) for key in listing.ids(start, stop) if key not in answers.drawn}
 
 
 def _tile(answers: VisibleAnswers, row: int, likely: list[Likely]) -> Tile:
     state = answers.state
     image_id, source = answers.images.ids[row], answers.images.sources[row]
-    if (
-        image_id in state.drawn
-    ):  # A label that it was given in bulk is what the audit checks, so that is hidden.
+    if image_id in answers.drawn:  # A bulk label is what the audit checks, so that is hidden too.
         return Tile(image_id, source, state.audited.get(image_id), drawn=True)
     code, score, fits_none = (column[row].item() for column in answers.guesses)
     guess = Guess(answers.snapshot.label_of(code), score, fits_none and not state.several, likely)
@@ -237,6 +252,8 @@ def _listing(
         passes &= (answers.is_labelled & ~answers.is_hidden) == wanted.labelled
     if wanted.folder:
         passes &= catalogue.within(wanted.folder)
+    if wanted.site or wanted.since or wanted.until:
+        passes &= _from_survey(answers.images.provenance(), wanted)
     if wanted.name:
         passes &= catalogue.named(wanted.name)
     withheld = int((passes & answers.is_hidden).sum()) if wanted.is_telling else 0
@@ -253,3 +270,16 @@ def _listing(
     if ranking is not None:
         rows = rows[best(ranking[rows], len(rows))]
     return ImageListing(wanted, answers.images, rows, counts, withheld)
+
+
+def _from_survey(provenance: Provenance, wanted: Filter) -> Array:
+    """[images]: whether each is of the site and the days that are wanted. An unknown time is on no day."""
+    days = provenance.taken.astype("datetime64[D]")
+    passes = np.ones(len(days), bool)
+    if wanted.site:
+        passes &= np.array([name == wanted.site for name in provenance.sites.names])[provenance.sites.numbers]
+    if wanted.since:
+        passes &= days >= np.datetime64(wanted.since)
+    if wanted.until:
+        passes &= days <= np.datetime64(wanted.until)
+    return passes

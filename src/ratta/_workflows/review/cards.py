@@ -1,7 +1,7 @@
 """Questions as the page shows them: with the likely classes, and the labelled images most like each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypedDict
 
 import numpy as np
@@ -30,11 +30,19 @@ class Similar:
 
 
 @dataclass(frozen=True)
+class Frame:
+    id: str
+    source: str
+
+
+@dataclass(frozen=True)
 class Card:
     id: str
     source: str
     purpose: str
     reason: str
+    frames: list[Frame] | None
+    """The images of its burst in the order taken, if it is of one. Its label stands for them all."""
     class_id: Label | None = None
     """The model's answer. An audit's card has neither this nor what follows."""
     likely: list[Likely] | None = None
@@ -43,24 +51,26 @@ class Card:
 
 def cards(snapshot: Snapshot, questions: Sequence[Question]) -> list[Card]:
     """Return a card for each question. They are all blind, or none is."""
+    blind = [
+        Card(each.id, each.image, each.purpose, each.reason, _frames(snapshot, each)) for each in questions
+    ]
     if snapshot.fit is None or all(each.purpose == AUDIT for each in questions):
-        return [Card(each.id, each.image, AUDIT, each.reason) for each in questions]
+        return blind
     state = snapshot.state
     rows = np.array([snapshot.images.rows[each.id] for each in questions])
-    likely = likeliest(snapshot.probabilities(rows), state)
-    similar = _similar_labelled(snapshot, snapshot.fit, rows)
+    hints = (likeliest(snapshot.probabilities(rows), state), _similar_labelled(snapshot, snapshot.fit, rows))
     return [
-        Card(
-            each.id,
-            each.image,
-            each.purpose,
-            each.reason,
-            state.label_named(each.label or ()),
-            classes,
-            alike,
-        )
-        for each, classes, alike in zip(questions, likely, similar, strict=True)
+        replace(card, class_id=state.label_named(each.label or ()), likely=likely, similar=similar)
+        for card, each, likely, similar in zip(blind, questions, *hints, strict=True)
     ]
+
+
+def _frames(snapshot: Snapshot, question: Question) -> list[Frame] | None:
+    if len(question.burst) <= 1:
+        return None
+    rows = snapshot.events.rows(snapshot.events.named([question.id]))
+    in_time = rows[np.argsort(snapshot.images.provenance().taken[rows], kind="stable")]
+    return [Frame(each.id, each.source) for each in snapshot.images.samples(in_time.tolist())]
 
 
 def likeliest(probabilities: Array, state: State) -> list[list[Likely]]:

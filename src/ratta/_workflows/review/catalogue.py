@@ -15,8 +15,8 @@ from ratta._base.text import printable
 from ratta._core.arrays import Array
 from ratta._index.view import IndexView
 
-_MOST_FOLDERS = 2000
-"""In the list to choose from. Of more, it has the shallowest, which hold the rest."""
+MOST_PLACES = 2000
+"""Folders or sites in a list to choose from. Of more folders, it has the shallowest, which hold the rest."""
 
 
 class Folder(NamedTuple):
@@ -57,7 +57,7 @@ class Catalogue:
             counts.update(dict.fromkeys(_with_parents(folder), count))
         whole = [path for path, count in counts.items() if count == len(self.images)]
         root = max(whole, key=len, default="")
-        parts = sorted(counts.keys() - whole, key=lambda path: (path.count(os.sep), path))[:_MOST_FOLDERS]
+        parts = sorted(counts.keys() - whole, key=lambda path: (path.count(os.sep), path))[:MOST_PLACES]
         return [Folder(path, path.removeprefix(root).lstrip(os.sep), counts[path]) for path in sorted(parts)]
 
     def within(self, folder: str) -> Array:

@@ -15,6 +15,7 @@ from ratta._core.learning import groups
 from ratta._ledger.state import Label, State, ids_in
 from ratta._project.snapshot import Snapshot
 from ratta._workflows.review.class_changes import stamp
+from ratta._workflows.review.visible_answers import with_their_bursts
 
 _PICTURES_A_CLASS = 6
 _PICTURES_A_GROUP = 8
@@ -137,7 +138,7 @@ def _scale(snapshot: Snapshot) -> float:
 
 
 def _showable(state: State, snapshot: Snapshot) -> Array:
-    return ~snapshot.sample.holds(snapshot.images.rows_of(state.drawn))
+    return ~snapshot.sample.holds(snapshot.images.rows_of(with_their_bursts(snapshot, state.drawn)))
 
 
 def _samples(snapshot: Snapshot, places: Array) -> list[Sample]:

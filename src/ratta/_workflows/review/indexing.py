@@ -28,10 +28,10 @@ class IndexingProgress:
 
 
 class Indexing:
-    def __init__(self, project: Project, sources: Sources | None) -> None:
+    def __init__(self, project: Project, sources: Sources | None, detail: bool) -> None:
         self.progress = IndexingProgress(sources is not None, total=sources.images if sources else None)
         self._stopped = Event()
-        self._thread = Thread(target=self._run, args=(project, sources), daemon=True)
+        self._thread = Thread(target=self._run, args=(project, sources, detail), daemon=True)
         if sources is not None:
             self._thread.start()
 
@@ -41,11 +41,11 @@ class Indexing:
         if self._thread.is_alive():
             self._thread.join(_STOPPING_SECONDS)
 
-    def _run(self, project: Project, sources: Sources) -> None:
+    def _run(self, project: Project, sources: Sources, detail: bool) -> None:
         try:
             index = project.index
             is_reopened = len(index) > 0
-            result = index.add_sources(sources, watch=self._count)
+            result = index.add_sources(sources, watch=self._count, detail=detail)
             follow(index, project.ledger)
             notes = _notes(project, result) if is_reopened else ()
             for note in notes or ([f"Indexed {counted(result.added, 'image')}."] if result.added else []):

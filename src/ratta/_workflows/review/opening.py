@@ -4,13 +4,15 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ratta._base.errors import RattaError, UsageError
 from ratta._base.files import check_outputs
 from ratta._base.work import log
 from ratta._encoders.runtime import Runtime
-from ratta._index.folders import Flags, flags_of, is_within, merged_flags
+from ratta._index.folders import flags_of, is_within, merged_flags
 from ratta._index.index import Index
+from ratta._index.manifest import read_manifest
 from ratta._index.sources import Sources
 from ratta._inputs.classes.prompts import check_templates
 from ratta._inputs.classes.reader import Classes, name_key, read_classes
@@ -36,6 +38,9 @@ class ReviewOptions:
     classes: str | None = None
     templates: tuple[str, ...] = ()
     several: bool = False
+    detail: bool = False
+    bursts: bool | None = None
+    """None leaves the index as it is."""
     file: Path | None = None
     """Where the project of a folder lies, if not in that folder."""
     model: str | None = None
@@ -43,16 +48,24 @@ class ReviewOptions:
     splitting: Splitting = WHOLE_FILES
 
 
-def open_target(options: ReviewOptions) -> tuple[Project, Sources | None]:
-    """Return the project and, for a folder, the images to bring its index in step with."""
+class Target(NamedTuple):
+    project: Project
+    sources: Sources | None = None
+    """For a folder, the images to bring the index in step with."""
+    detail: bool = False
+
+
+def open_target(options: ReviewOptions) -> Target:
     target = Path(existing(options.target))
     classes = None if options.classes is None else read_classes(options.classes)
     if not target.is_dir():
-        if options.file:
-            raise UsageError(f"--project goes with a folder, and {target} is a file")
+        if options.file or options.detail:
+            raise UsageError(
+                f"{'--project' if options.file else '--detail'} goes with a folder, and {target} is a file"
+            )
         project = _reopen(target, classes, options)
-        _ = project.index  # A missing one is said now, and not on the page.
-        return project, None
+        _group_bursts(project.index, options.bursts)
+        return Target(project)
     file = options.file.expanduser() if options.file else target / PROJECT_NAME
     project = _reopen(file, classes, options) if file.exists() else _create(file, target, classes, options)
     try:
@@ -61,11 +74,21 @@ def open_target(options: ReviewOptions) -> tuple[Project, Sources | None]:
         if project.ledger.setting("index")[0] != own_index(file).name:
             raise  # It is the user's own, and may be on a drive that is unplugged.
         index = _remake_index(project, options)
-    splitting = options.splitting if len(index) else _as_before(project, target, options.splitting)
-    sources = index.sources([target], splitting)
-    flags = merged_flags(flags_of(index.splitting_of(target)), flags_of(splitting))
-    _remember_recipe(project, target, flags)
-    return project, sources
+    if not len(index):
+        options = _as_before(project, target, options)
+    _group_bursts(index, options.bursts)
+    sources = index.sources([target], options.splitting)
+    _remember_recipe(project, target, options)
+    return Target(project, sources, options.detail)
+
+
+def _has_bursts(index: Index) -> bool:
+    return read_manifest(index.store.place).burst_gap is not None
+
+
+def _group_bursts(index: Index, wanted: bool | None) -> None:
+    if wanted is not None and wanted != _has_bursts(index):
+        index.group_bursts(wanted)
 
 
 def _create(file: Path, folder: Path, classes: Classes | None, options: ReviewOptions) -> Project:
@@ -92,23 +115,33 @@ def _remake_index(project: Project, options: ReviewOptions) -> Index:
     return index
 
 
-def _as_before(project: Project, folder: Path, asked: Splitting) -> Splitting:
-    """Return how to split the folder for an index that is empty, and so remembers nothing."""
-    flags = (project.ledger.setting(_RECIPE) or {}).get("flags", {})
+def _as_before(project: Project, folder: Path, options: ReviewOptions) -> ReviewOptions:
+    """Add what an index would remember, were it not empty."""
+    recipe = project.ledger.setting(_RECIPE) or {}
+    flags = recipe.get("flags", {})
     if "boxes" in flags:
         flags["boxes"] = folder / flags["boxes"]
-    return Splitting(**merged_flags(flags, flags_of(asked)))
+    return replace(
+        options,
+        splitting=Splitting(**merged_flags(flags, flags_of(options.splitting))),
+        detail=options.detail or recipe.get("detail", False),
+        bursts=recipe.get("bursts") if options.bursts is None else options.bursts,
+    )
 
 
-def _remember_recipe(project: Project, folder: Path, flags: Flags) -> None:
+def _remember_recipe(project: Project, folder: Path, options: ReviewOptions) -> None:
+    index = project.index
+    flags = merged_flags(flags_of(index.splitting_of(folder)), flags_of(options.splitting))
     if "boxes" in flags and is_within(flags["boxes"], os.path.abspath(folder)):  # It moves with the folder.
-        flags = flags | {"boxes": os.path.relpath(flags["boxes"], folder)}
-    rendering = project.index.identity.preprocessing.rendering
+        flags["boxes"] = os.path.relpath(flags["boxes"], folder)
+    rendering = index.identity.preprocessing.rendering
     recipe = {
-        "model": project.index.model,
+        "model": index.model,
         "bands": rendering.bands,
         "range": rendering.range,
         "flags": flags,
+        "detail": options.detail or index.detail is not None,
+        "bursts": _has_bursts(index),
     }
     with suppress(RattaError):  # A project on a read-only disk can still be looked at.
         project.ledger.set_setting(_RECIPE, recipe)

@@ -11,6 +11,7 @@ from ratta._index.sources import Sources
 from ratta._project.project import Project
 from ratta._project.snapshot import Snapshot
 from ratta._workflows.review.indexing import Indexing
+from ratta._workflows.review.visible_answers import with_their_bursts
 
 _LOOK_SECONDS = 1
 """How often to look for what other processes have changed."""
@@ -20,10 +21,10 @@ _LONGEST_WAIT_SECONDS = 20
 
 
 class Review:
-    def __init__(self, project: Project, sources: Sources | None = None) -> None:
+    def __init__(self, project: Project, sources: Sources | None = None, detail: bool = False) -> None:
         self.project = project
         self.ledger = project.ledger
-        self.indexing = Indexing(project, sources)
+        self.indexing = Indexing(project, sources, detail)
         self.snapshot: Snapshot | None = None
         """The latest snapshot. It may be behind the ledger, so its own `state` names its outputs."""
         self.version = 0
@@ -65,6 +66,11 @@ class Review:
     def latest(self) -> Snapshot:
         """Return the latest snapshot, waiting only for the first."""
         return self.snapshot or self.settled()
+
+    def drawn(self) -> frozenset[str]:
+        """Return the images that only an audit may label."""
+        drawn = self.ledger.state().drawn
+        return with_their_bursts(self.latest(), drawn) if drawn else drawn
 
     def samples(self, image_ids: Collection[str]) -> list[Sample]:
         """Return the samples of some images, all of which the index must hold."""

@@ -11,6 +11,14 @@ from ratta._model.fitting import Fit
 from ratta._project.snapshot import Snapshot
 
 
+def with_their_bursts(snapshot: Snapshot, image_ids: frozenset[str]) -> frozenset[str]:
+    """Add the other frames of each image's burst, since one label stands for them all."""
+    if (events := snapshot.events).bursts is None:
+        return image_ids
+    frames = snapshot.images.samples(events.rows(events.named(image_ids)).tolist())
+    return image_ids | {each.id for each in frames}
+
+
 class VisibleAnswers:
     """`state` may be ahead of the snapshot, so that nothing here waits for the model."""
 
@@ -19,6 +27,8 @@ class VisibleAnswers:
         self.features = fit.features
         self.state = state
         self.images = snapshot.images
+        self.drawn = with_their_bursts(snapshot, state.drawn)
+        """The images that only an audit may label, and whose answers are never shown."""
         # Under a goal an export gives the answers that were frozen for its audit, so those are shown.
         is_open = snapshot.given == UNLABELLED
         outputs, scores = (
@@ -36,7 +46,7 @@ class VisibleAnswers:
     def is_hidden(self) -> Array:
         """[images]: drawn for an audit and not yet answered. To see their answers would bias it."""
         is_hidden = np.zeros(len(self.images), bool)
-        is_hidden[self.images.rows_of(self.state.waiting)] = True
+        is_hidden[self.images.rows_of(with_their_bursts(self.snapshot, self.state.waiting))] = True
         return is_hidden
 
     def within(self, class_id: int) -> Array:

@@ -8,6 +8,7 @@ import { Undo } from "./undo.js";
 
 const FIRST_DRAW = 30;
 const MOST_DRAWN = 1000;
+const SITES_SHOWN = 50;
 const SUSPECTS_SHOWN = 12;
 
 const showResults = () => go("audit", {}, { replace: true });
@@ -30,7 +31,7 @@ function Over() {
 }
 
 function Results({ state }) {
-  const { value: status, error } = useLoaded(() => get("api/status"), [state.started, state.version, state.draws, link.use()]);
+  const { value: status, error } = useLoaded(() => get("api/status", { by_site: true }), [state.started, state.version, state.draws, link.use()]);
   const [refusal, setRefusal] = useState(null);
   if (!status) return html`<p class="panel">${error ? `No figures yet: ${error.message}.` : "Working it out…"}</p>`;
 
@@ -64,13 +65,14 @@ function Results({ state }) {
       <div class="row actions"><${Undo} /></div>
     </section>
     <${Counts} status=${status} classes=${atLevel(status.level)} />
+    <${Sites} status=${status} />
     <div class="pair"><${Suspects} status=${status} /><${Confusions} status=${status} /></div>`;
 }
 
 /** Rounded outwards, so that an interval is never shown narrower than it is. */
 const between = ({ low, high }, unit = "") => `${number(Math.floor(low))}${unit} and ${number(Math.ceil(high))}${unit}`;
 
-function Accuracy({ status: { accuracy, overall, majority, audited } }) {
+function Accuracy({ status: { accuracy, overall, majority, audited, events } }) {
   if (!accuracy) {
     return html`<h2>Its accuracy is not yet known</h2>
       <p class="faint">The images that you taught were chosen, so they cannot tell. Random ones can.</p>
@@ -78,7 +80,7 @@ function Accuracy({ status: { accuracy, overall, majority, audited } }) {
   }
   return html`<h2 id="overall">Between ${between(overall, "%")} of all the labels are right</h2>
     <${Range} interval=${overall} whole=${100} />
-    <p id="accuracy">That rests on ${counted(audited, "random image")}, and counts your own labels as right.${" "}
+    <p id="accuracy">That rests on ${counted(audited, events == null ? "random image" : "random burst")}, and counts your own labels as right.${" "}
       The model alone is between ${between(accuracy, "%")} right on the images that nobody taught.</p>
     <${Majority} majority=${majority} />`;
 }
@@ -104,7 +106,7 @@ function Figure({ interval, kind, unit = "" }) {
   return html`<td class=${kind}>${number(estimate)}${unit} <span class="faint">${number(Math.floor(low))} to ${number(Math.ceil(high))}</span></td>`;
 }
 
-function Counts({ status: { counts, accuracy, classes: figures }, classes }) {
+function Counts({ status: { counts, accuracy, classes: figures, events }, classes }) {
   // An object puts names that are numbers first, so the order comes from the classes.
   const listed = withNone(classes).filter(({ name }) => Object.hasOwn(counts, name));
   return html`<section class="panel">
@@ -113,7 +115,7 @@ function Counts({ status: { counts, accuracy, classes: figures }, classes }) {
       ? "Corrected by the audit, with 95% intervals. Precision is the share of a class's labels that are right, and recall the share of its images that were found."
       : "The model's own count, unchecked."}</p>
     <table class="counts">
-      <thead><tr><th>Class</th><th>Images</th>${accuracy && html`<th class="share">Share</th><th>Precision</th><th>Recall</th>`}<td /></tr></thead>
+      <thead><tr><th>Class</th><th>${events == null ? "Images" : "Bursts"}</th>${accuracy && html`<th class="share">Share</th><th>Precision</th><th>Recall</th>`}<td /></tr></thead>
       <tbody>${listed.map(({ id, name }) => html`<tr key=${id}>
         <th scope="row">${name}</th>
         ${accuracy
@@ -121,6 +123,24 @@ function Counts({ status: { counts, accuracy, classes: figures }, classes }) {
             <${Figure} interval=${figures[name]?.precision} unit="%" /><${Figure} interval=${figures[name]?.recall} unit="%" />`
           : html`<td>${number(counts[name].estimate)}</td>`}
         <td>${id !== NONE_OF_THESE && html`<a href=${address("teach", { find: id })} aria-label=${`Find more of ${name}`}>Find</a>`}</td>
+      </tr>`)}</tbody>
+    </table>
+  </section>`;
+}
+
+function Sites({ status: { sites, accuracy } }) {
+  const worstFirst = Object.entries(sites ?? {}).sort(([, a], [, b]) => a.overall.estimate - b.overall.estimate);
+  if (!accuracy || worstFirst.length < 2) return null;
+  return html`<section class="panel">
+    <h2>${worstFirst.length > SITES_SHOWN ? `The ${SITES_SHOWN} sites with the least right labels` : "Each site"}</h2>
+    <table class="counts sites">
+      <thead><tr><th>Site</th><th>Images</th><th>Audited</th><th>Right</th></tr></thead>
+      <tbody>${worstFirst.slice(0, SITES_SHOWN).map(([name, site]) => html`<tr key=${name}>
+        <th scope="row">
+          <a href=${address("browse", { site: name })}>${name}</a>
+          ${site.is_worse && html` <span class="change">does worse than the others</span>`}
+        </th>
+        <td>${number(site.images)}</td><td>${number(site.audited)}</td><${Figure} interval=${site.overall} unit="%" />
       </tr>`)}</tbody>
     </table>
   </section>`;

@@ -1,7 +1,8 @@
-// One image, and the choice of its class.
-import { html, Key, Picture, useKeys, useState, useTop } from "../shared/ui.js";
+// One image or one burst, and the choice of its class.
+import { counted, html, Key, Picture, useKeys, useState, useTop } from "../shared/ui.js";
 import { ClassPicker } from "./picker.js";
 import { fileName, nameOf, thumbnailOf } from "./project.js";
+import { Sheet, useSheet } from "./sheet.js";
 import { Undo } from "./undo.js";
 import { Zoomable } from "./viewer.js";
 
@@ -9,7 +10,9 @@ const GRACE_MILLISECONDS = 300;
 
 export function Card({ step, classes, onAnswer }) {
   const [card] = step.cards;
-  const [isSeen, setSeen] = useState(false);
+  const [isShown, setShown] = useState(false);
+  const burst = useSheet(card.frames ?? []);
+  const isSeen = card.frames ? burst.isReady && burst.visible.length > 0 : isShown;
   const [shownAt] = useState(() => performance.now());
   const [frame, top] = useTop();
   const label = (classId) => onAnswer([card], { action: "label", class_id: classId }, `Labelled “${nameOf(classId)}”`);
@@ -18,8 +21,12 @@ export function Card({ step, classes, onAnswer }) {
   useKeys({ s: skip });
   return html`<div class="deck asking" ref=${frame} style=${top} data-purpose=${card.purpose} data-ready=${isSeen || null}>
     <figure>
-      <${Zoomable} id=${card.id} alt=${fileName(card.source)} onSeen=${() => setSeen(true)} />
-      <figcaption title=${card.source}>${fileName(card.source)}</figcaption>
+      ${card.frames
+        ? html`<${Sheet} sheet=${burst} title="The frames of the burst" />`
+        : html`<${Zoomable} id=${card.id} alt=${fileName(card.source)} onSeen=${() => setShown(true)} />`}
+      <figcaption title=${card.source}>
+        ${fileName(card.source)}${card.frames && `, in a burst of ${counted(card.frames.length, "frame")} that take one answer`}
+      </figcaption>
     </figure>
     <section aria-label="Your answer">
       <h2>What is this?</h2>

@@ -4,12 +4,13 @@ import { html, Key, number, Picture, useKeys, useLayoutEffect, useLoaded, useRef
 import { lineageOf, link, thumbnailOf, tree, withNone } from "./project.js";
 import { Tree } from "./tree.js";
 
-const NAMES = ["class", "labelled", "misfits", "folder", "low", "high", "order", "text", "name", "like"];
+const NAMES = ["class", "labelled", "misfits", "folder", "site", "since", "until", "low", "high", "order", "text", "name", "like"];
 const LONGEST_SEARCH = 200;
 const MOST_IN_ORDER = 100;
 const LABELLED = [["", "Labelled or not"], ["no", "Not labelled"], ["yes", "Labelled"]];
 const FITS = [["", "Any fit"], ["yes", "May fit no class"]];
 const ORDERS = [["", "By file name"], ["least", "Least sure first"], ["most", "Most sure first"]];
+const DAY = { type: "date", min: "1900-01-01", max: "9999-12-31" };
 const SEARCHES = [["text", "Meaning"], ["name", "File name"]];
 
 export const filterOf = (query) => Object.fromEntries(NAMES.filter((key) => query[key]).map((key) => [key, query[key]]));
@@ -63,17 +64,21 @@ function Search({ filter, change, onDone }) {
   </form>`;
 }
 
-function Bound({ title, value = "", usual, onChoose }) {
+function Bound({ title, value = "", usual, onChoose, ...others }) {
+  // A date changes with each digit of its year, so one that is not yet valid is no mistake.
+  const isValid = (field) => (field.type === "date" ? field.checkValidity() : field.reportValidity());
   const [draft, setDraft] = useDraft(value);
   return html`<input type="number" aria-label=${title} min="0" max="100" placeholder=${usual} value=${draft}
     class=${value ? "set" : ""} onInput=${(event) => setDraft(event.target.value)}
-    onChange=${({ target }) => target.reportValidity() && onChoose(target.value)} />`;
+    onChange=${({ target }) => isValid(target) && onChoose(target.value)} ...${others} />`;
 }
 
 /** `change` is given the values to replace. `onSearched` takes the keyboard on from the search box. */
 export function Filters({ state, filter, change, onSearched }) {
   const [isUnfolded, setUnfolded] = useState(false);
-  const folders = useLoaded(() => get("api/browse/folders"), [state.images, link.use()]).value ?? [];
+  const known = useLoaded(() => get("api/browse/places"), [state.images, state.indexing.running, link.use()]).value;
+  const { folders = [], sites = [], has_times: hasTimes } = known ?? {};
+  const orders = [...ORDERS, hasTimes && ["taken", "By time taken"], state.detail && ["odd", "Oddest first"]].filter(Boolean);
   const classes = [["", "Every class"], ...withNone(tree().nodes).map(({ id, name }) => [String(id), name])];
   const places = folders.map(({ path, name, images }) => [path, `${name} (${number(images)})`]);
   const control = (key) => ({ value: filter[key], onChoose: (value) => change({ [key]: value }) });
@@ -89,13 +94,19 @@ export function Filters({ state, filter, change, onSearched }) {
       <${Choice} title="Fit" options=${FITS} ...${control("misfits")} />
       ${(places.length > 0 || filter.folder) &&
         html`<${Choice} title="Folder" options=${[["", "Every folder"], ...places]} ...${control("folder")} />`}
+      ${(sites.length > 1 || filter.site) && html`<${Choice} title="Site" ...${control("site")}
+        options=${[["", "Every site"], ...sites.map(([name, images]) => [name, `${name} (${number(images)})`])]} />`}
       ${filter.text || filter.like
         ? html`<${Choice} title="Order" options=${[["", "Best match first"]]} disabled />`
-        : html`<${Choice} title="Order" options=${ORDERS} ...${control("order")} />`}
+        : html`<${Choice} title="Order" options=${orders} ...${control("order")} />`}
       <span class="bounds faint">Score
         <${Bound} title="Lowest score" usual="0" ...${control("low")} />to
         <${Bound} title="Highest score" usual="100" ...${control("high")} />%
       </span>
+      ${(hasTimes || filter.since || filter.until) && html`<span class="bounds faint">Taken
+        <${Bound} title="First day" ...${DAY} ...${control("since")} />to
+        <${Bound} title="Last day" ...${DAY} ...${control("until")} />
+      </span>`}
     </div>
   </div>`;
 }

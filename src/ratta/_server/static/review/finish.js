@@ -1,6 +1,6 @@
 // Finish: a goal, and then one queue of whatever brings it nearest.
 import { get } from "../shared/api.js";
-import { address, Banner, counted, go, html, number, useEffect, useLoaded, useState } from "../shared/ui.js";
+import { address, Banner, counted, go, html, number, useEffect, useLoaded, useRef, useState } from "../shared/ui.js";
 import { change, send, unsent } from "./outbox.js";
 import { atLevel, lineageOf, link, nameOf } from "./project.js";
 import { Queue } from "./queue.js";
@@ -105,6 +105,8 @@ function GoalForm({ state }) {
   const [recall, setRecall] = useState(state.goal?.recall ?? {});
   const [level, setLevel] = useState(state.goal?.level ?? null);
   const [refusal, setRefusal] = useState(null);
+  const start = useRef();
+  useEffect(() => start.current.focus({ preventScroll: true }), []);
   const sought = atLevel(level).filter((each) => each.id in recall);
   const others = atLevel(level).filter((each) => !(each.id in recall));
   const upperLevels = state.several ? 0 : Math.max(...state.classes.map((each) => lineageOf(each).length));
@@ -150,7 +152,7 @@ function GoalForm({ state }) {
       <p id="price" role="status">${!problem && html`<${Price} price=${price} state=${state} />`}</p>
       ${problem && html`<${Banner}>This goal cannot be set: ${problem.message}.<//>`}
       <div class="row">
-        <button class="primary" aria-disabled=${isHeld}>${state.goal ? "Set this goal" : "Start"}</button>
+        <button class="primary" ref=${start} aria-disabled=${isHeld}>${state.goal ? "Set this goal" : "Start"}</button>
         ${state.goal
           ? html`<button type="button" onClick=${() => go("finish", {}, { replace: true })}>Cancel</button>`
           : html`<a href=${address("teach")}>Or teach it with no goal</a>`}

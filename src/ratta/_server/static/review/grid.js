@@ -1,5 +1,5 @@
 // A grid that draws only the rows in sight, with one tile, the cursor, that takes the keyboard's focus.
-import { html, isShortcut, percent, useLayoutEffect, useRef, useState } from "../shared/ui.js";
+import { html, isShortcut, percent, useLayoutEffect, useRef, useSize, useState } from "../shared/ui.js";
 import { fileName, nameOf, NONE_OF_THESE, thumbnailOf } from "./project.js";
 import { Watched } from "./viewer.js";
 
@@ -36,7 +36,7 @@ export function inWords({ kind, text, figure }) {
 export function Grid({ listing, place, cursor, setCursor, labelOf, selected, onSight, onPick, onOpen, onAll }) {
   const scroller = useRef();
   const hasFocus = useRef(false);
-  const [box, setBox] = useState({ width: 0, height: 0 });
+  const box = useSize(scroller);
   const [topRow, setTopRow] = useState(0);
   const top = useRef(place.position);
   const total = listing.facts?.total ?? 0;
@@ -49,12 +49,6 @@ export function Grid({ listing, place, cursor, setCursor, labelOf, selected, onS
   const stop = (topRow + rowsInSight + 1 + SPARE_ROWS) * columns;
   const current = Math.min(cursor.position, total - 1);
 
-  useLayoutEffect(() => {
-    const element = scroller.current;
-    const observer = new ResizeObserver(() => setBox({ width: element.clientWidth, height: element.clientHeight }));
-    observer.observe(element);
-    return () => observer.disconnect();
-  }, []);
   const scrolled = () => {
     if (!total || !box.width) return;
     const row = Math.floor((scroller.current.scrollTop + 1) / height);

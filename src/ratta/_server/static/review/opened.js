@@ -1,5 +1,5 @@
 // One image of Browse, at full size, with its evidence.
-import { get } from "../shared/api.js";
+import { get, request } from "../shared/api.js";
 import { address, Dialog, Drawn, html, Key, number, percent } from "../shared/ui.js";
 import { useEffect, useKeys, useLayoutEffect, useLoaded, useMemo, useRef, useState } from "../shared/ui.js";
 import { inWords, seen, verdict } from "./grid.js";
@@ -26,6 +26,7 @@ function neighbour(listing, position, step) {
 export function Opened({ id, state, listing, stamp, labelOf, onLabel, onPlaced, onShow, onLike, onClose }) {
   const body = useRef();
   const [seenId, setSeenId] = useState(null);
+  const [isHeatOn, setHeatOn] = useState(false);
   const isAway = link.use() !== "open";
   const { value, error } = useLoaded(() => load(id, listing), [id, stamp, listing.key]);
   const reply = value?.id === id ? value : {};
@@ -47,8 +48,9 @@ export function Opened({ id, state, listing, stamp, labelOf, onLabel, onPlaced, 
   const unlessZoomed = (action) => () => body.current.querySelector(".zoomed") || action();
   const clear = () => isFree && label != null && onLabel([tile], null);
   const like = () => isFree && onLike(id);
+  const toggleHeat = () => setHeatOn(!isHeatOn);
   const arrows = { ArrowLeft: unlessZoomed(show(previous)), ArrowRight: unlessZoomed(show(next)) };
-  useKeys({ ...arrows, p: show(previous), n: show(next), x: clear, m: like, u: takeBack }, { inDialog: true });
+  useKeys({ ...arrows, p: show(previous), n: show(next), x: clear, m: like, w: toggleHeat, u: takeBack }, { inDialog: true });
 
   const name = tile ? fileName(tile.source) : "Image";
   const isCurrent = isSame(reply.tile?.label, label);
@@ -57,7 +59,8 @@ export function Opened({ id, state, listing, stamp, labelOf, onLabel, onPlaced, 
       <div class="deck">
         <figure>
           <${Zoomable} inDialog key=${id} id=${id} alt=${name} onSeen=${() => (seen.add(id), setSeenId(id))} />
-          <figcaption>${tile?.source}</figcaption>
+          ${isHeatOn && isFree && html`<${Heat} key=${id} id=${id} />`}
+          <figcaption>${[tile?.source, reply.site, reply.taken].filter(Boolean).join(" · ")}</figcaption>
         </figure>
         <section aria-label="Its label">
           <div class="row steps">
@@ -78,7 +81,8 @@ export function Opened({ id, state, listing, stamp, labelOf, onLabel, onPlaced, 
             <${ClassPicker} inDialog key=${`${id} ${label}`} label=${label} classes=${state.classes} likely=${likely} isReady=${seenId === id}
               onPick=${(classId) => onLabel([tile], classId)} />`}
           <div class="row">
-            ${isFree && html`<button onClick=${like}><${Key}>M<//> More like this</button>`}
+            ${isFree && html`<button onClick=${like}><${Key}>M<//> More like this</button>
+              <button aria-expanded=${isHeatOn} onClick=${toggleHeat}><${Key}>W<//> Where it looked</button>`}
             ${isFree && label != null && html`<button onClick=${clear}><${Key}>X<//> Clear label</button>`}
             <${Undo} />
           </div>
@@ -92,4 +96,13 @@ export function Opened({ id, state, listing, stamp, labelOf, onLabel, onPlaced, 
       ${isFree && reply.card && html`<div class=${isCurrent ? "" : "outdated"}><${Drawn} markup=${reply.card} /></div>`}
     </div>
   <//>`;
+}
+
+/** The image, tinted where it speaks for the model's answer. It lies over the plain one. */
+function Heat({ id }) {
+  const fetchHeat = async () => URL.createObjectURL(await (await request(`api/browse/heat?image=${id}`)).blob());
+  const { value: url, error } = useLoaded(fetchHeat, []);
+  useEffect(() => () => url && URL.revokeObjectURL(url), [url]);
+  if (url) return html`<img class="heat" src=${url} alt="Where the model found its answer" />`;
+  return html`<p class="note" role="status">${error ? `No map: ${error.message}.` : "Running the model on this image…"}</p>`;
 }

@@ -17,7 +17,8 @@ let lastKey = 0;
 
 /** A step is { key, cards, isGrid }. A new key starts it afresh, so that its pictures must be seen again. */
 const stepOf = (cards, others) => ({ cards, ...others, key: ++lastKey });
-const idsOf = (steps) => steps.flatMap((step) => step.cards.map((card) => card.id));
+const framesOf = (card) => (card.frames ?? [card]).map((each) => each.id);
+const idsOf = (steps) => steps.flatMap((step) => step.cards.flatMap(framesOf));
 
 /** A queue outlives a change of view. `answered` has the ids of all that it has sent. */
 function queueNamed(name) {
@@ -27,10 +28,11 @@ function queueNamed(name) {
 
 /** Puts the cards to verify in grids by class, each where its first card was. */
 function inSteps(cards) {
+  const isForGrid = (card) => card.purpose === "verify" && !card.frames;
   const groups = [];
   for (const card of cards) {
-    const fits = (group) => group[0].purpose === "verify" && isSame(group[0].class_id, card.class_id) && group.length < gridSize();
-    const group = card.purpose === "verify" && groups.find(fits);
+    const fits = (group) => isForGrid(group[0]) && isSame(group[0].class_id, card.class_id) && group.length < gridSize();
+    const group = isForGrid(card) && groups.find(fits);
     if (group) group.push(card);
     else groups.push([card]);
   }
@@ -66,14 +68,15 @@ async function fill(queue, asked, isOnShow) {
     ...answered.slice(before.answered.length),
     ...idsOf(kept.filter((step) => !step.isWithdrawn)),
   ]);
-  queue.set({ steps: [...kept, ...inSteps(reply.cards.filter((card) => !gone.has(card.id)))], answered });
+  queue.set({ steps: [...kept, ...inSteps(reply.cards.filter((card) => !framesOf(card).some((id) => gone.has(id))))], answered });
   return reply;
 }
 
 function loadAhead(steps) {
   const urlsOf = ({ cards, isGrid }, at) => {
     if (isGrid) return at < GRIDS_LOADED ? cards.map((card) => previewOf(card.id)) : [];
-    return [imageOf(cards[0].id), ...(cards[0].similar ?? []).map((each) => thumbnailOf(each.id))];
+    const pictures = cards[0].frames ? framesOf(cards[0]).map(previewOf) : [imageOf(cards[0].id)];
+    return [...pictures, ...(cards[0].similar ?? []).map((each) => thumbnailOf(each.id))];
   };
   const wanted = steps.slice(0, STEPS_LOADED).flatMap(urlsOf);
   for (const url of loaded.keys()) if (!wanted.includes(url)) loaded.delete(url);
@@ -132,7 +135,7 @@ export function Queue({ state, asked, classes = state.classes, children }) {
     const images = Object.fromEntries(cards.map((card) => [card.id, null]));
     const { purpose } = step.cards[0];
     if (cards.length) mark({ ...fields, images, purpose }, { summary, imageId: cards[0].id, restore });
-    queue.set({ steps: [...singles, ...now.steps.slice(1)], answered: [...now.answered, ...Object.keys(images)] });
+    queue.set({ steps: [...singles, ...now.steps.slice(1)], answered: [...now.answered, ...cards.flatMap(framesOf)] });
   };
   if (step.isWithdrawn) {
     return html`<${Withdrawn} onNext=${() => queue.set({ ...queue.get(), steps: queue.get().steps.slice(1) })} />`;

@@ -85,6 +85,18 @@ export function useTop() {
   return [element, { "--top": `${top}px` }];
 }
 
+/** The inner { width, height } of the element in a ref. */
+export function useSize(ref) {
+  const [size, setSize] = useState({ width: 0, height: 0 });
+  useLayoutEffect(() => {
+    const element = ref.current;
+    const observer = new ResizeObserver(() => setSize({ width: element.clientWidth, height: element.clientHeight }));
+    observer.observe(element);
+    return () => observer.disconnect();
+  }, []);
+  return size;
+}
+
 /** `views` are titles by name. `queries` has, by name, the query with which a view is opened. */
 export function Tabs({ views, current, queries = {} }) {
   return html`<nav class="tabs" aria-label="Views">
