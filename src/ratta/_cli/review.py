@@ -1,5 +1,6 @@
 """`ratta review`."""
 
+import os
 import secrets
 import webbrowser
 from contextlib import closing
@@ -98,6 +99,9 @@ def review(
     with _listener(host, port) as listener, closing(Review(*open_target(asked))) as opened:
         access = replace(access, token=token or lasting_token(opened.project.key))
         run(build_app(opened, access, ticket), listener, host, announce)
+    if opened.is_working:
+        # LanceDB's exit handler can deadlock with a thread that is still inside it. Every label is stored.
+        os._exit(0)
 
 
 def _listener(host: str, port: int | None) -> "socket":

@@ -93,6 +93,9 @@ def test_only_a_blind_answer_reaches_a_drawn_image(server):
     assert mark("b", {answered: 1, waiting: None, free: None}, purpose="verify").json()["withheld"] == 2
     state = server.review.ledger.state()
     assert (state.audited, state.taught, state.skipped) == ({answered: 1}, {free: 2}, set())
+    server.review.ledger.label(dict.fromkeys(server.project.samples([waiting]), 1))
+    server.project.undo()
+    assert waiting not in server.client.get("api/history").text
     server.review.settled()
     for image in (answered, waiting):
         reply = server.client.get("api/browse/evidence", params={"image": image}).json()

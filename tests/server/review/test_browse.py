@@ -154,6 +154,10 @@ def test_an_answer_opens_its_evidence(page, server, pile):
     assert {truth(each) for each in cited} == {truth(pile[29])}
     assert [int(Path(each).stem) >= 30 for each in cited] == [True] * 2 + [False] * 4
     assert str(pile[29]) not in cited
+    dialog.locator(".strip figure").first.press("Enter")
+    expect(dialog.get_by_role("heading").first).to_have_text(Path(cited[0]).name)
+    visit(page, server, f"?open={ids[30 - 1]}")
+    expect(dialog).to_contain_text("30 of 36")
 
     page.keyboard.press("ArrowLeft")
     expect(dialog).to_contain_text("29 of 36")

@@ -51,7 +51,7 @@ def test_a_grid_confirms_only_what_was_seen_and_not_marked(server, page, pile, m
     server.review.settled(afresh=True)
 
     def verify_all(count, snapshot, held):
-        return verify_questions(snapshot, snapshot.assessment.standing.askable.nonzero()[0])
+        return verify_questions(snapshot, snapshot.assessment.standing.askable.nonzero()[0], held)
 
     monkeypatch.setattr(server.review.project, "questions", verify_all)
     blank, *_ = blues = [each for each in verify_all(0, server.review.snapshot, ()) if each.label == "blue"]

@@ -1,5 +1,6 @@
 """Random images to audit, and what the audit says."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter
@@ -38,7 +39,10 @@ def routes(review: Review) -> APIRouter:
         return Json({"released": released})
 
     @router.get("/api/status")
-    def status(by_site: bool = False) -> Json:
-        return Json(status_of(review.settled(), by="site" if by_site else None).to_dict())
+    def status() -> Json:
+        found, drawn = status_of(review.settled(), by="site"), review.drawn()
+        return Json(
+            replace(found, suspects=[each for each in found.suspects if each.id not in drawn]).to_dict()
+        )
 
     return router

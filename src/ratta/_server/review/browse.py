@@ -1,6 +1,5 @@
 """The grid of the archive, and the evidence for each answer."""
 
-from datetime import date
 from typing import Annotated
 
 import numpy as np
@@ -9,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from ratta._base.errors import UsageError
 from ratta._server.errors import Json
-from ratta._workflows.review.browsing import Browser, Filter, NotReadyError, Order, row_of, selectable, tiles
+from ratta._workflows.review.browsing import Browser, Filter, NotReadyError, row_of, selectable, tiles
 from ratta._workflows.review.catalogue import MOST_PLACES
 from ratta._workflows.review.evidence import card, heat_jpeg
 from ratta._workflows.review.session import Review
@@ -17,30 +16,17 @@ from ratta._workflows.review.session import Review
 _MOST_TILES = 500
 
 Position = Annotated[int, Field(ge=0)]
-Percent = Annotated[int, Field(ge=0, le=100)]
 
 
-class RangeQuery(BaseModel):
+class RangeQuery(BaseModel, frozen=True):
     listing: str = ""
     """The key of the listing that the page is showing."""
     start: Position
     stop: Position
 
 
-class PageQuery(RangeQuery):
-    class_id: int | None = Field(None, alias="class", ge=0, lt=2**31)
-    low: Percent = Filter.low
-    high: Percent = Filter.high
-    labelled: bool | None = None
-    misfits: bool = False
-    folder: str = ""
-    site: str = ""
-    since: date | None = None
-    until: date | None = None
-    name: str = ""
-    text: str = ""
-    like: str = ""
-    order: Order = "path"
+class PageQuery(RangeQuery, Filter, frozen=True):
+    pass
 
 
 def routes(review: Review) -> APIRouter:
@@ -109,12 +95,14 @@ def routes(review: Review) -> APIRouter:
             return Json({"waiting": str(reason)})
         row = row_of(answers, image)
         shown = browser.shown(listing)
+        markup, cited = card(answers, row)
         site, taken, _ = answers.images.provenance().facts(row)
         is_placed = shown is not None and not (shown.filter.is_telling and answers.is_hidden[row])
         return Json(
             {
                 "tile": tiles(answers, [image])[0].to_dict(),
-                "card": card(answers, row),
+                "card": markup,
+                "cited": cited,
                 "site": site,
                 "taken": taken and taken.isoformat(" ", "seconds"),
                 "position": shown.position(image) if shown and is_placed else None,

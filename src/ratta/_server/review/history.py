@@ -29,14 +29,17 @@ def routes(review: Review) -> APIRouter:
     router = APIRouter()
     ledger = review.ledger
 
-    def described(change: Change) -> dict[str, Any]:
+    def described(change: Change, hidden: frozenset[str]) -> dict[str, Any]:
         labels = ledger.first_labels(change.id, _IMAGES_A_CHANGE)
-        images = [{"id": image_id, "class_id": class_id} for image_id, class_id in labels]
+        images = [
+            {"id": image_id, "class_id": class_id} for image_id, class_id in labels if image_id not in hidden
+        ]
         return asdict(change) | {"images": images, "is_first": change.id == FIRST_CHANGE}
 
     @router.get("/api/history")
     def history(before: Annotated[int | None, Query(ge=0, le=LATEST)] = None) -> Json:
-        return Json([described(each) for each in reversed(ledger.changes(before, _CHANGES_AT_ONCE))])
+        waiting = ledger.state().waiting  # Their earlier labels would prompt the audit.
+        return Json([described(each, waiting) for each in reversed(ledger.changes(before, _CHANGES_AT_ONCE))])
 
     @router.post("/api/undo")
     def undo(sent: UndoRequest) -> Json:

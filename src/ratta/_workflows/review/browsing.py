@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 from cachetools import LRUCache
+from pydantic import BaseModel, Field
 
 from ratta._base.errors import UsageError
 from ratta._core.arrays import DETAIL, Array, best, blocks
@@ -26,6 +27,7 @@ _LONGEST_SEARCH = 200
 _MOST_SELECTED = 200_000
 """Images: their ids must fit in one request."""
 _LISTINGS_KEPT = 32
+_PERCENT = 100
 _KEY_BYTES = 8
 _AFTER_EVERY_SCORE = -2
 
@@ -36,11 +38,10 @@ class NotReadyError(Exception):
     """Ask again soon. Its text tells the user why."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Filter:
-    class_id: int | None = None
-    low: int = 0
-    high: int = 100
+class Filter(BaseModel, frozen=True, populate_by_name=True):
+    class_id: int | None = Field(None, alias="class")
+    low: int = Field(0, ge=0, le=_PERCENT)
+    high: int = Field(_PERCENT, ge=0, le=_PERCENT)
     """With `low`, the range of the model's score in per cent, as it is rounded on a tile."""
     labelled: bool | None = None
     misfits: bool = False
@@ -58,7 +59,7 @@ class Filter:
 
     @property
     def has_range(self) -> bool:
-        return (self.low, self.high) != (Filter.low, Filter.high)
+        return (self.low, self.high) != (0, _PERCENT)
 
     @property
     def is_telling(self) -> bool:
@@ -258,7 +259,7 @@ def _listing(
         passes &= catalogue.named(wanted.name)
     withheld = int((passes & answers.is_hidden).sum()) if wanted.is_telling else 0
     if wanted.has_range:
-        percents = np.floor(100 * answers.guesses.scores + 0.5)
+        percents = np.floor(_PERCENT * answers.guesses.scores + 0.5)
         passes &= ~answers.is_labelled & (percents >= wanted.low) & (percents <= wanted.high)
     if wanted.misfits:
         passes &= ~answers.is_labelled & answers.guesses.fits_none

@@ -95,5 +95,8 @@ def _similar_labelled(snapshot: Snapshot, fit: Fit, rows: Array) -> list[list[Si
     found = nearest(metric(snapshot.images.embeddings(rows)), metric(examples.embeddings[some]), IMAGES_SHOWN)
     ids = ([samples[at].id for at in places] for places in found.rows)
     # A goal's audits teach too, but nothing outside the audit shows their images.
-    taught = snapshot.state.taught
-    return [[Similar(each, taught[each]) for each in alike if each in taught] for alike in ids]
+    taught, drawn = snapshot.state.taught, snapshot.state.drawn
+    return [
+        [Similar(each, taught[each]) for each in alike if each in taught and each not in drawn]
+        for alike in ids
+    ]

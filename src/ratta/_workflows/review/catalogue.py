@@ -19,7 +19,7 @@ MOST_PLACES = 2000
 """Folders or sites in a list to choose from. Of more folders, it has the shallowest, which hold the rest."""
 
 
-class Folder(NamedTuple):
+class ListedFolder(NamedTuple):
     path: str
     name: str
     """Without the part that all folders share."""
@@ -50,7 +50,7 @@ class Catalogue:
         return order.to_numpy().astype(np.int64)
 
     @cached_property
-    def folders(self) -> list[Folder]:
+    def folders(self) -> list[ListedFolder]:
         """Those that hold a part of the archive, but not all of it."""
         counts: Counter[str] = Counter()
         for folder, count in Counter(self._folders.to_pylist()).items():
@@ -58,7 +58,9 @@ class Catalogue:
         whole = [path for path, count in counts.items() if count == len(self.images)]
         root = max(whole, key=len, default="")
         parts = sorted(counts.keys() - whole, key=lambda path: (path.count(os.sep), path))[:MOST_PLACES]
-        return [Folder(path, path.removeprefix(root).lstrip(os.sep), counts[path]) for path in sorted(parts)]
+        return [
+            ListedFolder(path, path.removeprefix(root).lstrip(os.sep), counts[path]) for path in sorted(parts)
+        ]
 
     def within(self, folder: str) -> Array:
         """[images]: whether each lies in the folder, or below it."""

@@ -5,6 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from ratta._base.errors import ImageError, UsageError
+from ratta._base.text import printable
 from ratta._inputs.images.pictures import Picture
 from ratta._model.texts import Descriptions
 from ratta._outputs.heat_pictures import heat_picture
@@ -15,14 +16,16 @@ from ratta._workflows.review.visible_answers import VisibleAnswers
 _HEAT_SIDE = 1024
 
 
-def card(answers: VisibleAnswers, row: int) -> str | None:
-    """Return the card's markup, or None for an image that an audit has drawn."""
+def card(answers: VisibleAnswers, row: int) -> tuple[str | None, dict[str, str]]:
+    """Return the card's markup, and the id of each image that it shows, by title. An audit's has no card."""
     if answers.images.ids[row] in answers.drawn:
-        return None
+        return None, {}
     # The model has not seen an audit's labels, so those images are no evidence for its answer.
     prediction = answers.snapshot.explain(row, hidden=answers.drawn)
     thumbnails = answers.snapshot.index.thumbnails(cited([prediction]))
-    return render("cards.html", cards=[(prediction, None)], thumbnails=thumbnails, said=())
+    shown = answers.images.samples(answers.images.rows_of(thumbnails).tolist())
+    markup = render("cards.html", cards=[(prediction, None)], thumbnails=thumbnails, said=())
+    return markup, {printable(each.source): each.id for each in shown}
 
 
 def heat_jpeg(answers: VisibleAnswers, row: int) -> bytes:

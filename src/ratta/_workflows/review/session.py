@@ -82,6 +82,10 @@ class Review:
             raise UsageError("the index does not hold one of these images, so nothing was stored")
         return images.samples(rows.tolist())
 
+    @property
+    def is_working(self) -> bool:
+        return self._thread.is_alive() or self.indexing.progress.running
+
     def close(self) -> None:
         self._stopped = True
         self.changed()

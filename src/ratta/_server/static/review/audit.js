@@ -31,7 +31,7 @@ function Over() {
 }
 
 function Results({ state }) {
-  const { value: status, error } = useLoaded(() => get("api/status", { by_site: true }), [state.started, state.version, state.draws, link.use()]);
+  const { value: status, error } = useLoaded(() => get("api/status"), [state.started, state.version, state.draws, link.use()]);
   const [refusal, setRefusal] = useState(null);
   if (!status) return html`<p class="panel">${error ? `No figures yet: ${error.message}.` : "Working it out…"}</p>`;
 

@@ -93,9 +93,22 @@ export function Opened({ id, state, listing, stamp, labelOf, onLabel, onPlaced, 
       </p>`}
       ${error && !isAway && html`<p class="note" role="alert">No evidence: ${error.message}.</p>`}
       ${reply.waiting && html`<p class="faint" role="status">${reply.waiting}</p>`}
-      ${isFree && reply.card && html`<div class=${isCurrent ? "" : "outdated"}><${Drawn} markup=${reply.card} /></div>`}
+      ${isFree && reply.card && html`<${Evidence} reply=${reply} isCurrent=${isCurrent} onShow=${onShow} />`}
     </div>
   <//>`;
+}
+
+/** The server's card, in which each example can be opened. */
+function Evidence({ reply: { card, cited }, isCurrent, onShow }) {
+  const holder = useRef();
+  useLayoutEffect(() => {
+    for (const figure of holder.current.querySelectorAll(".strip figure")) {
+      if (!Object.hasOwn(cited, figure.title)) continue;
+      const show = () => onShow(cited[figure.title]);
+      Object.assign(figure, { tabIndex: 0, role: "link", onclick: show, onkeydown: ({ key }) => void (key === "Enter" && show()) });
+    }
+  });
+  return html`<div ref=${holder} class=${isCurrent ? "" : "outdated"}><${Drawn} markup=${card} /></div>`;
 }
 
 /** The image, tinted where it speaks for the model's answer. It lies over the plain one. */

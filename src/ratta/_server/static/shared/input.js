@@ -43,10 +43,11 @@ export function useKeys(actions, { inDialog = false } = {}) {
 }
 
 let lastTap = null;
+let isTouching = false; // Safari calls every click a mouse's, and tells a finger only as it comes down.
 
 function isSecondOfTwo(click) {
   if (!click.detail) return false; // It came from the keyboard.
-  if (click.pointerType === "mouse") return click.detail === 2;
+  if (click.pointerType === "mouse" && !isTouching) return click.detail === 2;
   const isSoon = lastTap && click.timeStamp - lastTap.timeStamp < DOUBLE_TAP_MILLISECONDS;
   if (isSoon && Math.hypot(click.x - lastTap.x, click.y - lastTap.y) < DOUBLE_TAP_PIXELS) return true;
   lastTap = click;
@@ -72,5 +73,6 @@ function guardKey(event) {
   }
 }
 
+addEventListener("pointerdown", (event) => (isTouching = event.pointerType !== "mouse"), { capture: true });
 addEventListener("click", guardClick, { capture: true });
 addEventListener("keydown", guardKey);
