@@ -181,7 +181,14 @@ def test_every_way_to_give_several_classes(text, tmp_path, images, table):
         BareProject(tmp_path / "traps", CLASSES, images).plan(path)
 
 
-def test_a_probability_is_no_flag(project, table):
+def test_another_tools_mark_counts_in_a_reshaped_table(project, table):
+    path = table(f"Photo,Taxon,Classification Method\n{FILES[0]},fox,Human.\n{FILES[1]},fox,machine\n")
+    assert project.stored(path, image_column="Photo", label_column="Taxon") == ["fox", None, None, *NONE]
+
+
+def test_a_probability_or_a_gap_is_no_flag(project, table):
+    with pytest.raises(UsageError, match="row 2 has '' under 'fox'"):
+        project.plan(table(f"image,fox,empty\n{FILES[0]},,0\n"))
     with pytest.raises(UsageError, match=r"row 3 has '0\.9' under 'fox', not 0 or 1"):
         project.plan(table(f"image,fox,empty\n{FILES[0]},1,0\n{FILES[1]},0.9,0\n"))
 

@@ -15,6 +15,7 @@ from ratta._inputs.classes.folder_names import NO_LABEL
 from ratta._inputs.files.urls import is_url
 from ratta._inputs.labels.entries import ID_KEY, SEPARATOR, STAMP, Author, Entry, Found
 from ratta._inputs.labels.field_tables import first_known
+from ratta._inputs.labels.label_tables import keyword
 from ratta._inputs.tables.csv_files import Record, Table
 from ratta._inputs.tables.table_files import AnyPath, read_csv, table_text
 
@@ -61,7 +62,7 @@ class Package:
                 f"{path} is missing. Camtrap DP has its labels in the observations and its images in the "
                 "media, so give the whole package"
             )
-        return read_csv(path, ["deploymentid", "mediaid", "observationid"])
+        return read_csv(path, ["deploymentid", "deployment id"])
 
     def common_names(self) -> dict[str, list[str]]:
         """Return the vernacular names of each scientific name."""
@@ -78,7 +79,12 @@ class Package:
 
 def rows_of(table: Table) -> Iterator[tuple[int, Record]]:
     for number, row in table.records():
-        yield number, defaultdict(str, {key: cell for key, cell in row.items() if cell not in _MISSING})
+        yield (
+            number,
+            defaultdict(
+                str, {key.replace(" ", ""): cell for key, cell in row.items() if cell not in _MISSING}
+            ),
+        )
 
 
 def read_package(package: Package, names: Collection[str], observations: Table | None = None) -> Found:
@@ -103,10 +109,10 @@ def read_package(package: Package, names: Collection[str], observations: Table |
         is_remote = is_url(medium["filepath"])
         return Entry(
             medium["filepath"] or medium["filename"],
-            label_of(row["observationtype"].casefold(), row["scientificname"]),
+            label_of(keyword(row["observationtype"]), row["scientificname"]),
             number=number,
             id=tags.get(ID_KEY, ""),
-            author=_AUTHORS.get(row["classificationmethod"].casefold(), unstated),
+            author=_AUTHORS.get(keyword(row["classificationmethod"]), unstated),
             stamp=tags.get(STAMP),
             other_paths=(medium["filename"],) if is_remote and medium["filename"] else (),
             place=medium["deploymentid"],

@@ -15,6 +15,7 @@ from ratta._inputs.labels.label_tables import (
     Titles,
     author_of,
     in_folder,
+    keyword,
     number_in,
 )
 from ratta._inputs.tables.csv_files import Record, Table, title
@@ -24,10 +25,10 @@ TIMELAPSE_FIELDS = ("ratta_label", "ratta_by", "ratta_guess", STAMP)
 """Timelapse keeps its fields in SQL columns, so none may be called `by`."""
 ECOTAXA_ID = "object_ratta_id"
 ECOTAXA_STAMP = "object_ratta_export"
-HEADER_TITLES = ("object id", "observationid", "mediaid", "relativepath")
+HEADER_TITLES = ("object id", "observationid", "mediaid", "media id", "relativepath")
 _TIMELAPSE_OWN = {"rootfolder", "folder", "relativepath", "file", "datetime", "date", "time", "deleteflag"}
 _ECOTAXA_AUTHORS = {"validated": Author.PERSON, "": Author.UNKNOWN}
-_ECOTAXA_TYPES = {"[t]", "[f]", ""}
+_ECOTAXA_TYPES = ("[t]", "[f]")
 _CORALNET_MODELS = ("robot", "alleviate")
 
 
@@ -56,11 +57,11 @@ def _timelapse(table: Table, path: AnyPath, names: Collection[str], chosen: Titl
     )
 
     def entry(number: int, row: Record) -> Entry:
-        root = row["rootfolder"] or row["folder"]
+        root = row["rootfolder"] or row["root folder"] or row["folder"]
         found = Entry(in_folder(row["relativepath"], row["file"]), row[column], number=number, place=root)
         if column != own_label:
             return found
-        is_models = row[by].casefold() != PERSON
+        is_models = keyword(row[by]) != PERSON
         guessed = row[guess] if is_models else ""
         author = author_of(found.label, guessed) if is_models else Author.PERSON
         exported, _, image_id = row[stamp].partition(" ")
@@ -101,15 +102,13 @@ def _ecotaxa(table: Table, path: AnyPath, names: Collection[str], chosen: Titles
             meant[row[labels]],
             number=number,
             id=row[title(ECOTAXA_ID)],
-            author=_ECOTAXA_AUTHORS.get(row["object annotation status"].casefold(), Author.OTHER_MODEL),
+            author=_ECOTAXA_AUTHORS.get(keyword(row["object annotation status"]), Author.OTHER_MODEL),
             stamp=row[title(ECOTAXA_STAMP)] or None,
             other_paths=tuple(filter(None, paths[1:])),
             place=posixpath.basename(posixpath.dirname(file)) or row["sample id"],
         )
 
-    entries = [
-        entry(number, row) for number, row in table.records() if not set(row.values()) <= _ECOTAXA_TYPES
-    ]
+    entries = [entry(number, row) for number, row in table.records() if row[labels] not in _ECOTAXA_TYPES]
     return Found(entries, doubt="object_annotation_status does not say that they were validated")
 
 
@@ -118,7 +117,7 @@ def _coralnet(table: Table, path: AnyPath, chosen: Titles) -> Found:
 
     def entry(number: int, row: Record) -> Entry:
         x, y = (int(number_in(row[axis], axis, f"{path}: row {number}")) for axis in ("column", "row"))
-        author = Author.OTHER_MODEL if row["annotator"].casefold() in _CORALNET_MODELS else Author.PERSON
+        author = Author.OTHER_MODEL if keyword(row["annotator"]) in _CORALNET_MODELS else Author.PERSON
         return Entry(row["name"], row[labels], number=number, author=author, point=(x, y))
 
     return Found([entry(*each) for each in table.records()])

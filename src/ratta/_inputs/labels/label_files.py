@@ -140,7 +140,7 @@ def _read_text(path: AnyPath, names: Collection[str], chosen: Titles) -> Found:
 def _read_table(table: Table, path: AnyPath, names: Collection[str], chosen: Titles) -> Found:
     table = label_tables.with_header(table, names)
     table.check_widths(str(path))
-    titles = set(table.header or ())
+    titles = {name.replace(" ", "") for name in table.header or ()}
     if {"deploymentid", "mediaid"} <= titles and not chosen.image:
         observations = table if "observationid" in titles else None
         if observations or not (chosen.label or label_tables.has_labels(table)):

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from ratta._base.errors import UsageError
@@ -36,15 +37,29 @@ _GUESS_TITLE = title(MODEL_LABEL)
 _STAMP_TITLE = title(STAMP)
 _PART_TITLES = ("time", "page", *REGION_TITLES)
 _FOLDER_TITLES = ("relativepath", "relative path", "folder", "folder name", "subfolder", "directory", "dir")
-_PLACE_TITLES = ("station", "site", "camera", "deployment", "deploymentid", "deployment id", "location")
+_PLACE_TITLES = (
+    "station",
+    "site",
+    "camera",
+    "deployment",
+    "deploymentid",
+    "deployment id",
+    "location",
+    "rootfolder",
+    "root folder",
+)
 _SPLIT_TITLES = ("split", "subset", "partition")
 _EVAL_TITLES = frozenset({"truth", "method"})
 _OWN_TITLES = ({INITIAL_LABEL}, _EVAL_TITLES, {"id", _GUESS_TITLE}, {"id", "score", "reason"})
 """By these the tables of `classify`, `eval` and `project` are known."""
-_FLAGS = dict.fromkeys(("1", "1.0", "true", "yes", "x"), True) | dict.fromkeys(
-    ("0", "0.0", "false", "no"), False
-)
+_FLAG_WORDS = {"true": True, "yes": True, "x": True, "false": False, "no": False}
 _NO_PERSON = ("model", "bulk", "machine")
+_PERSON_BY_TITLE = {
+    "classificationmethod": "human",
+    "classification method": "human",
+    "object annotation status": "validated",
+}
+"""Other tools' marks still count in a table that a user has reshaped."""
 _OF_A_MODEL = re.compile(r"\b(model|machine|ai|pred|predict\w*|guess\w*|suggest\w*)\b")
 _SUFFIX = re.compile(r"(\.\w{2,5})(#[^#]*)?\s*\Z")
 _LONGEST_ENDING = 100
@@ -91,16 +106,20 @@ def with_flags_joined(table: Table, names: Collection[str], path: AnyPath) -> tu
         for name in names
         if titles[title(name)] == 1 and (at := table.column([title(name)])) is not None
     }
-    if not any(cell.casefold() in _FLAGS for at in columns.values() for cell in table.cells(at)):
+    if not any(_flag(cell) is not None for at in columns.values() for cell in table.cells(at)):
         return table, []
 
     def label(number: int, row: Sequence[str]) -> str:
-        cells = {name: cell.casefold() for name, at in columns.items() if (cell := _cell(row, at))}
-        for name, cell in cells.items():
-            if cell not in _FLAGS:
-                raise UsageError(f"{path}: row {number} has {quoted(cell)} under {quoted(name)}, not 0 or 1")
-        present = sorted(name for name, cell in cells.items() if _FLAGS[cell])
-        return SEPARATOR.join(present) or (NO_LABEL if cells else "")
+        cells = {name: _cell(row, at) for name, at in columns.items()}
+        flags = {name: _flag(cell) for name, cell in cells.items()}
+        for name, flag in flags.items():
+            # Beside ticks, an empty cell means no. Beside zeros, it may mean that nobody looked.
+            if flag is None and (cells[name] or False in flags.values()):
+                raise UsageError(
+                    f"{path}: row {number} has {quoted(cells[name])} under {quoted(name)}, not 0 or 1"
+                )
+        present = sorted(name for name, flag in flags.items() if flag)
+        return SEPARATOR.join(present) or (NO_LABEL if any(cells.values()) else "")
 
     rows = [[label(number, row), *row] for number, row in zip(table.numbers, table.rows, strict=True)]
     notes = [f"Read the labels of {path} from {counted(len(columns), 'column')} of 0 and 1."]
@@ -164,6 +183,11 @@ def author_of(label: str, guess: str) -> Author:
     return Author.RATTA if name_key(label) == name_key(guess) else Author.PERSON
 
 
+def keyword(cell: str) -> str:
+    """Return a fixed word such as `human`, however it was typed."""
+    return title(unicodedata.normalize("NFKC", cell))
+
+
 def names_a_model(column: str) -> bool:
     return _OF_A_MODEL.search(column) is not None
 
@@ -209,9 +233,11 @@ def _attributed(entry: Entry, row: Record, header: Sequence[str], column: str, c
     """Say who gave an entry's label, and whether ratta wrote its row."""
     if names_a_model(column):
         return entry._replace(author=Author.UNKNOWN)
+    if any(keyword(row[name]) not in ("", word) for name, word in _PERSON_BY_TITLE.items() if name in header):
+        return entry._replace(author=Author.OTHER_MODEL)
     if chosen.label and column != "label":  # What ratta wrote speaks of its own column.
         return entry
-    by = title(unicodedata.normalize("NFKC", row["by"]))
+    by = keyword(row["by"])
     guess = row[_GUESS_TITLE].strip()
     is_scored = bool(ID.fullmatch(entry.id)) and row["score"].strip() not in ("", "1", "1.0")
     # `project next` leaves a sheet's labels empty, so whatever stands there is a person's.
@@ -265,6 +291,12 @@ def _listed_titles(table: Table) -> str:
 
 def _listed(titles: Sequence[str]) -> str:
     return ", ".join(map(quoted, titles[:_TITLES_LISTED])) + (", ..." if titles[_TITLES_LISTED:] else "")
+
+
+def _flag(cell: str) -> bool | None:
+    with suppress(ValueError):
+        return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))
+    return _FLAG_WORDS.get(keyword(cell))
 
 
 def _cell(row: Sequence[str], column: int) -> str:

@@ -31,8 +31,8 @@ from ratta._inputs.labels.entries import ID_KEY, STAMP
 from ratta._inputs.labels.field_tables import first_known
 from ratta._inputs.tables.csv_files import legible, unguarded
 from ratta._outputs.records import csv_cell
+from ratta._project.answers import MODEL, PERSON
 from ratta._project.exports.export import Export, SitedAnswer, check_folder, classes_of, file_of
-from ratta._project.snapshot import MODEL, PERSON
 
 Row = dict[str, Any]
 

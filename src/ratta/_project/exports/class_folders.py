@@ -15,12 +15,12 @@ from ratta._inputs.files.folders import ImageFiles
 from ratta._inputs.labels.class_folders import SHEET
 from ratta._outputs.sorted_folder import visible_files
 from ratta._outputs.sorting import Sorter
+from ratta._project.answers import MODEL, Answer
 from ratta._project.exports.export import Export, SitedAnswer, check_folder, check_is_here
 from ratta._project.exports.rows import write_table
 from ratta._project.imports.matching import ImageFinder
 from ratta._project.imports.plan import plan_import
 from ratta._project.imports.vocabulary import node_names
-from ratta._project.snapshot import MODEL, Answer
 
 _REMEMBERED_AT_ONCE = 50_000
 

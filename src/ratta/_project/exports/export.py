@@ -22,9 +22,10 @@ from ratta._inputs.images.rendering import Rendering
 from ratta._ledger.ledger import Ledger
 from ratta._ledger.state import Label
 from ratta._outputs.copies import is_disk_fault
+from ratta._project.answers import PERSON, Answer
 from ratta._project.imports.merging import stamp_for
 from ratta._project.imports.vocabulary import node_names
-from ratta._project.snapshot import PERSON, Answer, Snapshot
+from ratta._project.snapshot import Snapshot
 
 _MOST_FAULTS_NAMED = 20
 

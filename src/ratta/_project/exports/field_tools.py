@@ -17,9 +17,9 @@ from ratta._inputs.labels.field_tables import ECOTAXA_ID, ECOTAXA_STAMP, TIMELAP
 from ratta._inputs.tables.csv_files import legible
 from ratta._outputs.copies import as_png, copy_name, is_converted, readable_suffix
 from ratta._outputs.records import Record, write_sheet
+from ratta._project.answers import PERSON, Answer
 from ratta._project.exports.export import Export, classes_of, is_part
 from ratta._project.exports.rows import guess_of
-from ratta._project.snapshot import PERSON, Answer
 
 _TIMELAPSE_COLUMNS = ("RootFolder", "File", "RelativePath", *TIMELAPSE_FIELDS)
 _ECOTAXA_COLUMNS = (

@@ -10,9 +10,9 @@ from ratta._base.errors import UsageError
 from ratta._inputs.labels.entries import MODEL_LABEL
 from ratta._outputs.records import RECORD_WRITERS, SHEET_WRITERS
 from ratta._outputs.suffixes import check_folder_name, check_named_for
+from ratta._project.answers import MODEL
 from ratta._project.exports.export import Export, Exported
 from ratta._project.questions import Question
-from ratta._project.snapshot import MODEL
 
 
 class Format(NamedTuple):

@@ -16,8 +16,8 @@ from ratta._inputs.labels.label_studio import IMAGE_KEY, LOCAL_FILES
 from ratta._inputs.tables.csv_files import legible
 from ratta._outputs.copies import BROWSER_SUFFIXES, is_member, readable_suffix, write_copy
 from ratta._outputs.records import DECIMALS, write_json_items
+from ratta._project.answers import PERSON, Answer
 from ratta._project.exports.export import Export, check_is_here, classes_of, common_folder, is_part
-from ratta._project.snapshot import PERSON, Answer
 
 _CHOICES = "label"
 _WEB = ("http://", "https://")

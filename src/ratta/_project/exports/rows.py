@@ -10,8 +10,8 @@ from ratta._base.parts import split_name
 from ratta._inputs.labels.entries import MODEL_LABEL, NO_ANSWER, STAMP
 from ratta._outputs.part_fields import PART_COLUMNS, part_cells, part_keys
 from ratta._outputs.records import SHEET_WRITERS
+from ratta._project.answers import PERSON, Answer
 from ratta._project.exports.export import Export, SitedAnswer
-from ratta._project.snapshot import PERSON, Answer
 
 _COLUMNS = ("image", "id", "label", "score", "by", MODEL_LABEL)
 _SCORE_COLUMN = "score_{}"

@@ -17,8 +17,8 @@ from ratta._inputs.images.video import VIDEO_SUFFIXES
 from ratta._outputs.copies import is_member
 from ratta._outputs.embedded_xmp import embedded_packet
 from ratta._outputs.xmp import keyword_for, with_keywords
+from ratta._project.answers import Answer
 from ratta._project.exports.export import Export, check_folder, classes_of
-from ratta._project.snapshot import Answer
 
 _SUFFIXES = (".xmp", ".XMP")
 _DEVELOPED_SUFFIXES = (".jpg", ".jpeg", ".heic", ".heif", ".hif")

@@ -8,9 +8,10 @@ from operator import itemgetter
 from ratta._base.errors import UsageError
 from ratta._inputs.tables.workbooks import ANSWERS_SHEET
 from ratta._outputs.spreadsheet import MOST_ROWS, Row, Sheet, write_workbook
+from ratta._project.estimates import Estimate
 from ratta._project.exports import rows
 from ratta._project.exports.export import Export
-from ratta._project.status import Estimate, Status, status_of
+from ratta._project.status import Status, status_of
 
 _COUNT_COLUMNS = ("class", "images", "low", "high", "low and high are")
 _CLASS_COLUMNS = (
