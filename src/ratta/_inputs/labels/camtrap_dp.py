@@ -13,7 +13,7 @@ from ratta._base.errors import UsageError, first_line
 from ratta._base.text import quoted
 from ratta._inputs.classes.folder_names import NO_LABEL
 from ratta._inputs.files.urls import is_url
-from ratta._inputs.labels.entries import ID_KEY, SEPARATOR, STAMP, Author, Entry, Found
+from ratta._inputs.labels.entries import ID_KEY, SEPARATOR, STAMP, Author, FoundLabels, LabelEntry
 from ratta._inputs.labels.field_tables import first_known
 from ratta._inputs.labels.label_tables import keyword
 from ratta._inputs.tables.csv_files import Record, Table
@@ -87,7 +87,7 @@ def rows_of(table: Table) -> Iterator[tuple[int, Record]]:
         )
 
 
-def read_package(package: Package, names: Collection[str], observations: Table | None = None) -> Found:
+def read_package(package: Package, names: Collection[str], observations: Table | None = None) -> FoundLabels:
     """A person's observation of one photo counts before their observation of its whole event."""
     observed = list(rows_of(observations or package.table("observations")))
     media = _Media(package)
@@ -102,12 +102,12 @@ def read_package(package: Package, names: Collection[str], observations: Table |
             return first_known([species, *common_names.get(species, [])], names)
         return first_known(["", kind], names)  # An animal that nobody named, or `unknown`.
 
-    def entry(number: int, row: Record, medium: Record) -> Entry:
+    def entry(number: int, row: Record, medium: Record) -> LabelEntry:
         tags = {key.strip(): value.strip() for key, _, value in _tags(row)}
         is_scored = bool(row["classificationprobability"])
         unstated = Author.OTHER_MODEL if is_scored else Author.UNKNOWN
         is_remote = is_url(medium["filepath"])
-        return Entry(
+        return LabelEntry(
             medium["filepath"] or medium["filename"],
             label_of(keyword(row["observationtype"]), row["scientificname"]),
             number=number,
@@ -125,7 +125,7 @@ def read_package(package: Package, names: Collection[str], observations: Table |
         for medium in media.of(number, row)
     ]
     settled = {row["mediaid"] for row, _, each in pairs if each.label and each.author is Author.PERSON}
-    entries: dict[tuple[str, str, Author], Entry] = {}
+    entries: dict[tuple[str, str, Author], LabelEntry] = {}
     for row, medium, each in pairs:
         if row["mediaid"] or medium["mediaid"] not in settled:
             key = (medium["mediaid"], each.id, each.author)
@@ -135,7 +135,9 @@ def read_package(package: Package, names: Collection[str], observations: Table |
                 None, dict.fromkeys([*first.label.split(SEPARATOR), *each.label.split(SEPARATOR)])
             )
             entries[key] = first._replace(label=SEPARATOR.join(labels))
-    return Found(list(entries.values()), doubt="classificationMethod does not say that a human gave them")
+    return FoundLabels(
+        list(entries.values()), doubt="classificationMethod does not say that a human gave them"
+    )
 
 
 def _tags(row: Record) -> Iterator[tuple[str, str, str]]:

@@ -17,7 +17,7 @@ from ratta._inputs.files.folders import ImageFiles, is_hidden
 from ratta._inputs.files.zips import open_bytes
 from ratta._inputs.images.identities import sample_checksum, sample_id
 from ratta._inputs.images.part_images import part_id_in
-from ratta._inputs.labels.entries import Author, Entry, Found
+from ratta._inputs.labels.entries import Author, FoundLabels, LabelEntry
 from ratta._inputs.labels.label_files import read_as_written
 
 SHEET = "ratta-labels.csv"
@@ -112,7 +112,7 @@ def is_sorted_by_ratta(root: Path) -> bool:
     return (root / SHEET).is_file() or (root / RECORD).is_file()
 
 
-def read_class_folders(root: Path, names: Collection[str], ids_of: IdsOf = ids_of_copy) -> Found:
+def read_class_folders(root: Path, names: Collection[str], ids_of: IdsOf = ids_of_copy) -> FoundLabels:
     folders = [
         item
         for item in sorted(root.iterdir())
@@ -124,25 +124,27 @@ def read_class_folders(root: Path, names: Collection[str], ids_of: IdsOf = ids_o
     for found in files.values():
         for folder, cause in found.unreadable_folders.items():
             raise UsageError(f"{folder}: {cause}")
-    entries = [Entry(file, label, unit="image") for label, found in files.items() for file in found]
+    entries = [LabelEntry(file, label, unit="image") for label, found in files.items() for file in found]
     notes = []
     if broken := sum(len(found.broken_links) for found in files.values()):
         notes.append(f"Passed over {counted(broken, 'link')} in {root} whose image has moved or gone.")
     if is_sorted_by_ratta(root):
         entries = _attributed(entries, root, names, ids_of)
-    return Found(entries, notes, list(files))
+    return FoundLabels(entries, notes, list(files))
 
 
-def _attributed(entries: list[Entry], root: Path, names: Collection[str], ids_of: IdsOf) -> list[Entry]:
+def _attributed(
+    entries: list[LabelEntry], root: Path, names: Collection[str], ids_of: IdsOf
+) -> list[LabelEntry]:
     """Tell the files that a person moved from those that lie where ratta put them."""
     has_sheet = (root / SHEET).is_file()
-    rows: dict[str | None, Entry] = {}
+    rows: dict[str | None, LabelEntry] = {}
     for row in read_as_written(root / SHEET, names).entries if has_sheet else ():
         if row.id not in rows or (row.author is Author.PERSON and not row.guess):  # Each copy has a row.
             rows[row.id] = row
     placements = Placements(root)
 
-    def attributed(entry: Entry) -> Entry:
+    def attributed(entry: LabelEntry) -> LabelEntry:
         placed = placements.folder_given(Path(entry.path))
         row = next((rows[key] for key in ids_of(entry.path) if key in rows), None) if rows else None
         if row is None and placed is None:

@@ -28,7 +28,7 @@ class Author(Enum):
     """A model may have given the label, and nothing shows whether a person changed or checked it."""
 
 
-class Entry(NamedTuple):
+class LabelEntry(NamedTuple):
     path: str
     label: str
     """It is empty if the image has none."""
@@ -63,8 +63,8 @@ class Entry(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Found:
-    entries: list[Entry]
+class FoundLabels:
+    entries: list[LabelEntry]
     notes: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
     """The names of the class folders, if the data is such, the empty ones included."""
@@ -76,7 +76,7 @@ def names_in(label: str) -> list[str]:
     return [name for each in label.split(SEPARATOR) if (name := each.strip())]
 
 
-def two_answers(first: Entry, second: Entry) -> str:
+def two_answers(first: LabelEntry, second: LabelEntry) -> str:
     """Word the fault of two entries that disagree about one image."""
     answers = f"{first.label!r} and {second.label!r}"
     if first.number is None:
@@ -86,7 +86,7 @@ def two_answers(first: Entry, second: Entry) -> str:
     return f"{first.unit}s {first.number} and {second.number} give {first.path} two answers, {answers}"
 
 
-def splits_in_words(entries: Iterable[Entry]) -> str:
+def splits_in_words(entries: Iterable[LabelEntry]) -> str:
     """List the splits with their sizes, if there are several."""
     sizes = Counter(entry.split or "none" for entry in entries if entry.label)
     return ", ".join(f"{name} ({size:,})" for name, size in sizes.items()) if len(sizes) > 1 else ""

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from ratta._base.text import quoted
 from ratta._inputs.classes.reader import name_key
 from ratta._inputs.labels import label_tables
-from ratta._inputs.labels.entries import PERSON, STAMP, Author, Entry, Found
+from ratta._inputs.labels.entries import PERSON, STAMP, Author, FoundLabels, LabelEntry
 from ratta._inputs.labels.label_tables import (
     LABEL_TITLES,
     PATH_TITLES,
@@ -32,7 +32,9 @@ _ECOTAXA_TYPES = ("[t]", "[f]")
 _CORALNET_MODELS = ("robot", "alleviate")
 
 
-def read_field_table(table: Table, path: AnyPath, names: Collection[str], chosen: Titles) -> Found | None:
+def read_field_table(
+    table: Table, path: AnyPath, names: Collection[str], chosen: Titles
+) -> FoundLabels | None:
     """Read the table if it is one of these tools'."""
     titles = set(table.header or ())
     if {"file", "relativepath"} <= titles and not chosen.image:
@@ -50,15 +52,17 @@ def first_known(labels: Collection[str], names: Collection[str]) -> str:
     return next((label for label in labels if name_key(label) in known), next(iter(labels), ""))
 
 
-def _timelapse(table: Table, path: AnyPath, names: Collection[str], chosen: Titles) -> Found:
+def _timelapse(table: Table, path: AnyPath, names: Collection[str], chosen: Titles) -> FoundLabels:
     own_label, by, guess, stamp = map(title, TIMELAPSE_FIELDS)
     column = label_tables.label_title(
         table, path, chosen, [own_label, *LABEL_TITLES, *_of_classes(table, names)]
     )
 
-    def entry(number: int, row: Record) -> Entry:
+    def entry(number: int, row: Record) -> LabelEntry:
         root = row["rootfolder"] or row["root folder"] or row["folder"]
-        found = Entry(in_folder(row["relativepath"], row["file"]), row[column], number=number, place=root)
+        found = LabelEntry(
+            in_folder(row["relativepath"], row["file"]), row[column], number=number, place=root
+        )
         if column != own_label:
             return found
         is_models = keyword(row[by]) != PERSON
@@ -68,7 +72,9 @@ def _timelapse(table: Table, path: AnyPath, names: Collection[str], chosen: Titl
         return found._replace(id=image_id, author=author, guess=guessed, stamp=exported)
 
     note = f"The labels are the column {quoted(column)} of {path}."
-    return Found([entry(*each) for each in table.records()], [note], doubt="it lacks the column ratta_guess")
+    return FoundLabels(
+        [entry(*each) for each in table.records()], [note], doubt="it lacks the column ratta_guess"
+    )
 
 
 def _of_classes(table: Table, names: Collection[str]) -> list[str]:
@@ -82,13 +88,13 @@ def _of_classes(table: Table, names: Collection[str]) -> list[str]:
     return titles if len(titles) == 1 and not label_tables.names_a_model(titles[0]) else []
 
 
-def _ecotaxa(table: Table, path: AnyPath, names: Collection[str], chosen: Titles) -> Found:
+def _ecotaxa(table: Table, path: AnyPath, names: Collection[str], chosen: Titles) -> FoundLabels:
     labels = label_tables.label_title(table, path, chosen, ["object annotation category"])
     images = label_tables.chosen_title(table, path, chosen.image) if chosen.image else "img file name"
     # A name that two taxa share is followed by its parent's, as in `head<Chaetognatha`.
     meant = {cell: first_known([cell, cell.partition("<")[0]], names) for cell in table.values(labels)}
 
-    def entry(number: int, row: Record) -> Entry:
+    def entry(number: int, row: Record) -> LabelEntry:
         file = row[images]
         paths = [file, row["object id"]] if file else [row["object id"]]
         if file and isinstance(path, zipfile.Path):
@@ -97,7 +103,7 @@ def _ecotaxa(table: Table, path: AnyPath, names: Collection[str], chosen: Titles
                 0,
                 f"{os.path.abspath(str(path.root.filename))}#{member}",
             )
-        return Entry(
+        return LabelEntry(
             paths[0],
             meant[row[labels]],
             number=number,
@@ -109,15 +115,15 @@ def _ecotaxa(table: Table, path: AnyPath, names: Collection[str], chosen: Titles
         )
 
     entries = [entry(number, row) for number, row in table.records() if row[labels] not in _ECOTAXA_TYPES]
-    return Found(entries, doubt="object_annotation_status does not say that they were validated")
+    return FoundLabels(entries, doubt="object_annotation_status does not say that they were validated")
 
 
-def _coralnet(table: Table, path: AnyPath, chosen: Titles) -> Found:
+def _coralnet(table: Table, path: AnyPath, chosen: Titles) -> FoundLabels:
     labels = label_tables.label_title(table, path, chosen, ["label", "label code"])
 
-    def entry(number: int, row: Record) -> Entry:
+    def entry(number: int, row: Record) -> LabelEntry:
         x, y = (int(number_in(row[axis], axis, f"{path}: row {number}")) for axis in ("column", "row"))
         author = Author.OTHER_MODEL if keyword(row["annotator"]) in _CORALNET_MODELS else Author.PERSON
-        return Entry(row["name"], row[labels], number=number, author=author, point=(x, y))
+        return LabelEntry(row["name"], row[labels], number=number, author=author, point=(x, y))
 
-    return Found([entry(*each) for each in table.records()])
+    return FoundLabels([entry(*each) for each in table.records()])

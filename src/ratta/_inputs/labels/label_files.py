@@ -19,7 +19,7 @@ from ratta._base.work import counted
 from ratta._inputs.classes.folder_names import NO_LABEL
 from ratta._inputs.files.zips import file_on_disk
 from ratta._inputs.labels import camtrap_dp, field_tables, label_tables
-from ratta._inputs.labels.entries import MODEL_LABEL, SEPARATOR, Entry, Found, names_in
+from ratta._inputs.labels.entries import MODEL_LABEL, SEPARATOR, FoundLabels, LabelEntry, names_in
 from ratta._inputs.labels.label_studio import is_task_list, read_tasks
 from ratta._inputs.labels.label_tables import IMAGE_TITLES, INITIAL_LABEL, LABEL_TITLES, REGION_TITLES, Titles
 from ratta._inputs.tables.csv_files import Table, long_cell, table_from, title, unguarded
@@ -65,7 +65,7 @@ def is_label_file(path: Path) -> bool:
         raise UsageError(f"cannot read {path}: {first_line(error)}") from None
 
 
-def read_label_file(path: Path, names: Collection[str]) -> Found:
+def read_label_file(path: Path, names: Collection[str]) -> FoundLabels:
     """Read the rows, each with the path at which its image lies."""
     found = read_as_written(path, names)
     entries, doubtful = _located(found.entries, path / "table" if path.is_dir() else path)
@@ -77,7 +77,7 @@ def read_label_file(path: Path, names: Collection[str]) -> Found:
     return replace(found, entries=entries)
 
 
-def read_as_written(path: Path, names: Collection[str], chosen: Titles = _ANY_TITLES) -> Found:
+def read_as_written(path: Path, names: Collection[str], chosen: Titles = _ANY_TITLES) -> FoundLabels:
     """Read the rows, with no search for their images."""
     suffix = path.suffix.lower()
     if suffix in UNREAD_SPREADSHEETS:
@@ -104,7 +104,7 @@ def read_as_written(path: Path, names: Collection[str], chosen: Titles = _ANY_TI
     return found
 
 
-def _read_bundle(files: Sequence[AnyPath], path: Path, names: Collection[str], chosen: Titles) -> Found:
+def _read_bundle(files: Sequence[AnyPath], path: Path, names: Collection[str], chosen: Titles) -> FoundLabels:
     """Read the tables of a folder or a zip."""
     files = [file for file in files if not file.name.startswith(".")]
     if packages := {str(file.parent): folder_of(file) for file in files if file.name in _CAMTRAP_FILES}:
@@ -123,10 +123,10 @@ def _read_bundle(files: Sequence[AnyPath], path: Path, names: Collection[str], c
         for table, found in zip(tables, read, strict=True)
         for entry in found.entries
     ]
-    return Found(entries, [note for found in read for note in found.notes], doubt=read[0].doubt)
+    return FoundLabels(entries, [note for found in read for note in found.notes], doubt=read[0].doubt)
 
 
-def _read_text(path: AnyPath, names: Collection[str], chosen: Titles) -> Found:
+def _read_text(path: AnyPath, names: Collection[str], chosen: Titles) -> FoundLabels:
     text = table_text(path)
     if is_task_list(text):
         return label_tables.read_entries(read_tasks(text, path), path, names, chosen, "task")
@@ -137,7 +137,7 @@ def _read_text(path: AnyPath, names: Collection[str], chosen: Titles) -> Found:
     return _unguarded(_read_table(_csv(text, path, chosen), path, names, chosen), path, names)
 
 
-def _read_table(table: Table, path: AnyPath, names: Collection[str], chosen: Titles) -> Found:
+def _read_table(table: Table, path: AnyPath, names: Collection[str], chosen: Titles) -> FoundLabels:
     table = label_tables.with_header(table, names)
     table.check_widths(str(path))
     titles = {name.replace(" ", "") for name in table.header or ()}
@@ -229,10 +229,10 @@ def _flat(record: dict[str, Any]) -> dict[str, object]:
     return cells
 
 
-def _unguarded(found: Found, table: AnyPath, names: Collection[str]) -> Found:
+def _unguarded(found: FoundLabels, table: AnyPath, names: Collection[str]) -> FoundLabels:
     """An apostrophe stays only where it is part of a class's name or of a file's."""
 
-    def bare(entry: Entry) -> Entry:
+    def bare(entry: LabelEntry) -> LabelEntry:
         file = unguarded(entry.path)
         if file != entry.path and not _find(file, table) and _find(entry.path, table):
             file = entry.path
@@ -242,7 +242,7 @@ def _unguarded(found: Found, table: AnyPath, names: Collection[str]) -> Found:
     return replace(found, entries=list(map(bare, found.entries)))
 
 
-def _located(entries: list[Entry], table: Path) -> tuple[list[Entry], int]:
+def _located(entries: list[LabelEntry], table: Path) -> tuple[list[LabelEntry], int]:
     """Find each entry's file, and count the paths that could mean either of two files."""
     entries = [_with_parquet_row(entry, table) for entry in entries]
     written = {entry.path for entry in entries if entry.label}
@@ -261,7 +261,7 @@ def _located(entries: list[Entry], table: Path) -> tuple[list[Entry], int]:
     return located, doubtful
 
 
-def _with_parquet_row(entry: Entry, table: Path) -> Entry:
+def _with_parquet_row(entry: LabelEntry, table: Path) -> LabelEntry:
     match = _PARQUET_ROW.fullmatch(entry.path)
     if match is None or _find(entry.path, table):
         return entry

@@ -17,7 +17,16 @@ from ratta._inputs.classes.class_lists import NAME_TITLES
 from ratta._inputs.classes.folder_names import NO_LABEL
 from ratta._inputs.classes.reader import name_key
 from ratta._inputs.files.folders import IMAGE_SUFFIXES
-from ratta._inputs.labels.entries import ID_KEY, MODEL_LABEL, PERSON, SEPARATOR, STAMP, Author, Entry, Found
+from ratta._inputs.labels.entries import (
+    ID_KEY,
+    MODEL_LABEL,
+    PERSON,
+    SEPARATOR,
+    STAMP,
+    Author,
+    FoundLabels,
+    LabelEntry,
+)
 from ratta._inputs.labels.label_studio import choices_in, image_path
 from ratta._inputs.tables.csv_files import HEADER_SEARCH_ROWS, Record, Table, title
 from ratta._inputs.tables.table_files import AnyPath
@@ -128,7 +137,9 @@ def with_flags_joined(table: Table, names: Collection[str], path: AnyPath) -> tu
     return Table(["label", *(table.header or ())], rows, table.numbers), notes
 
 
-def read_entries(table: Table, path: AnyPath, names: Collection[str], chosen: Titles, unit: str) -> Found:
+def read_entries(
+    table: Table, path: AnyPath, names: Collection[str], chosen: Titles, unit: str
+) -> FoundLabels:
     """Read one of ratta's own tables, or a user's. `names` are the classes, if they are known."""
     images, labels, notes = _find_columns(table, path, names, chosen)
     header = table.header or []
@@ -153,7 +164,7 @@ def read_entries(table: Table, path: AnyPath, names: Collection[str], chosen: Ti
         label = choices_in(_cell(cells, labels).strip())
         # In a user's own table of defects, a labelled row's "error" is not a failure to read it.
         failed = bool(row["error"].strip()) and (is_from_classify or not label)
-        entry = Entry(
+        entry = LabelEntry(
             file,
             "" if failed else label,
             failed=failed,
@@ -173,7 +184,7 @@ def read_entries(table: Table, path: AnyPath, names: Collection[str], chosen: Ti
     doubt = f"no {MODEL_LABEL} beside them shows what the model answered"
     if names_a_model(label_title):
         doubt = f"their column is called {quoted(label_title)}"
-    return Found(entries, notes, doubt=doubt)
+    return FoundLabels(entries, notes, doubt=doubt)
 
 
 def author_of(label: str, guess: str) -> Author:
@@ -229,7 +240,9 @@ def number_in(cell: str, name: str, where: str) -> float:
     return number
 
 
-def _attributed(entry: Entry, row: Record, header: Sequence[str], column: str, chosen: Titles) -> Entry:
+def _attributed(
+    entry: LabelEntry, row: Record, header: Sequence[str], column: str, chosen: Titles
+) -> LabelEntry:
     """Say who gave an entry's label, and whether ratta wrote its row."""
     if names_a_model(column):
         return entry._replace(author=Author.UNKNOWN)

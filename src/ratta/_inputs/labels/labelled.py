@@ -21,7 +21,7 @@ from ratta._inputs.classes.reader import Classes, match_key, name_key, read_clas
 from ratta._inputs.files import image_parquet
 from ratta._inputs.files.folders import PathInput, existing
 from ratta._inputs.labels.class_folders import RECORD, SHEET, read_class_folders
-from ratta._inputs.labels.entries import Author, Entry, Found, splits_in_words, two_answers
+from ratta._inputs.labels.entries import Author, FoundLabels, LabelEntry, splits_in_words, two_answers
 from ratta._inputs.labels.label_files import is_label_file, read_label_file
 from ratta._inputs.labels.label_tables import LABEL_TITLES
 from ratta._inputs.tables.csv_files import legible
@@ -62,7 +62,9 @@ def read_labelled(data: PathInput, classes: Classes | None, uses_rejected: bool 
     return match_found(found, path, classes, uses_rejected)
 
 
-def match_found(found: Found, path: Path, classes: Classes | None, for_examples: bool = False) -> Labelled:
+def match_found(
+    found: FoundLabels, path: Path, classes: Classes | None, for_examples: bool = False
+) -> Labelled:
     found, has_guesses = _without_guesses(found, path, for_examples)
     used = dict.fromkeys(entry.label for entry in found.entries if entry.label)
     labels = list(dict.fromkeys([*used, *found.folders]))
@@ -135,8 +137,8 @@ def label_meanings(labels: Iterable[str], names: Sequence[str], as_folders: bool
     return meanings
 
 
-def _refuse_two_answers(entries: Iterable[Entry], positions: Mapping[str, int], origin: Path) -> None:
-    firsts: dict[tuple[str, int | None], Entry] = {}
+def _refuse_two_answers(entries: Iterable[LabelEntry], positions: Mapping[str, int], origin: Path) -> None:
+    firsts: dict[tuple[str, int | None], LabelEntry] = {}
     for entry in entries:
         if not entry.label:
             continue
@@ -185,10 +187,10 @@ def _image_name(path: str, row: int | None) -> str:
     return path if row is None else f"{path}#{row}"
 
 
-def read_found(path: Path, classes: Classes | None) -> Found:
+def read_found(path: Path, classes: Classes | None) -> FoundLabels:
     names = set(classes.names if classes else ())
     if path.suffix == ".parquet" and not path.is_dir():
-        return Found(_from_parquet(path))
+        return FoundLabels(_from_parquet(path))
     if is_label_file(path):
         return read_label_file(path, names)
     if not path.is_dir():
@@ -196,11 +198,11 @@ def read_found(path: Path, classes: Classes | None) -> Found:
             f"{path} is not labelled data: give class folders, CSV, .xlsx, JSON Lines or parquet"
         )
     if parquets := sorted(file for file in path.glob("*.parquet") if not file.is_dir()):
-        return Found([entry for file in parquets for entry in _from_parquet(file)])
+        return FoundLabels([entry for file in parquets for entry in _from_parquet(file)])
     return read_class_folders(path, names)
 
 
-def _without_guesses(found: Found, path: Path, for_examples: bool) -> tuple[Found, bool]:
+def _without_guesses(found: FoundLabels, path: Path, for_examples: bool) -> tuple[FoundLabels, bool]:
     """Leave out the labels that no person is known to stand behind, and say whether there were any."""
     guessed = [entry for entry in found.entries if entry.label and entry.author is not Author.PERSON]
     if not guessed:
@@ -219,7 +221,7 @@ def _without_guesses(found: Found, path: Path, for_examples: bool) -> tuple[Foun
     return replace(found, entries=entries, notes=[*found.notes, note]), True
 
 
-def _left_out(entries: Sequence[Entry], rejected: int, origin: Path) -> list[str]:
+def _left_out(entries: Sequence[LabelEntry], rejected: int, origin: Path) -> list[str]:
     """Return a note if any image was left out."""
     counts = {
         "with no label": sum(not entry.label and not entry.failed for entry in entries),
@@ -230,7 +232,7 @@ def _left_out(entries: Sequence[Entry], rejected: int, origin: Path) -> list[str
     return [f"Left out {counted(sum(counts.values()), 'image')} of {origin}: {causes}."] if causes else []
 
 
-def _from_parquet(path: Path) -> list[Entry]:
+def _from_parquet(path: Path) -> list[LabelEntry]:
     try:
         schema = pq.read_schema(path)
         names = image_parquet.label_names(schema)
@@ -249,6 +251,6 @@ def _from_parquet(path: Path) -> list[Entry]:
     if column in names:
         named[image_parquet.WITHHELD] = ""
     return [
-        Entry(str(path), named.get(label, str(label)), row, split=str(split or "").casefold())
+        LabelEntry(str(path), named.get(label, str(label)), row, split=str(split or "").casefold())
         for row, (label, split) in enumerate(zip(labels, splits, strict=True))
     ]

@@ -18,7 +18,7 @@ from ratta._index.view import IndexView
 from ratta._inputs.files.points import region_of_point
 from ratta._inputs.images.part_images import part_id_in
 from ratta._inputs.labels.class_folders import ids_of_copy
-from ratta._inputs.labels.entries import Entry
+from ratta._inputs.labels.entries import LabelEntry
 from ratta._inputs.labels.label_files import places
 from ratta._project.images import held_in_parts
 
@@ -54,7 +54,7 @@ class ImageFinder:
         self._places_are_folders = False
         self.matched_by_name = 0
 
-    def prepare(self, entries: Sequence[Entry]) -> None:
+    def prepare(self, entries: Sequence[LabelEntry]) -> None:
         """Look up at once what `entries` will ask for."""
         self._resolve(name for entry in entries for name in (entry.id, entry.path))
         if named := {entry.place.casefold() for entry in entries if entry.place and not entry.id}:
@@ -75,13 +75,13 @@ class ImageFinder:
         yield self.id_shown_in(path)
         yield from ids_of_copy(path)
 
-    def find(self, entry: Entry) -> Sample:
+    def find(self, entry: LabelEntry) -> Sample:
         for name in (entry.path, *entry.other_paths):
             with suppress(NotIndexedError):
                 return self._at_point(entry) if entry.point else self._find(entry._replace(path=name))
         raise NotIndexedError(f"{entry.path} is not in the index")
 
-    def _find(self, entry: Entry) -> Sample:
+    def _find(self, entry: LabelEntry) -> Sample:
         stated = self._by_id.get(self.present_id(entry.id))
         if stated and stated.source == entry.path:
             return stated
@@ -100,7 +100,7 @@ class ImageFinder:
             raise NoSuchImageError(f"the id and the path disagree: {entry.path} has another id in the index")
         return self._by_id[self._one_of(named, entry, lambda image: image.id)[0].id]
 
-    def _one_of(self, named: list[Sample], entry: Entry, key: Callable[[Sample], str]) -> list[Sample]:
+    def _one_of(self, named: list[Sample], entry: LabelEntry, key: Callable[[Sample], str]) -> list[Sample]:
         """Narrow some namesakes down to those of one picture or file, which `key` tells apart."""
         is_beside = os.path.isfile(split_name(self._paths(entry.path)[0])[0])
         is_whole_path = os.path.isabs(entry.path) or any(
@@ -117,7 +117,7 @@ class ImageFinder:
         self.matched_by_name += len(_steps(entry.path)) == 1 and not (is_beside or is_whole_path)
         return named
 
-    def _at_place(self, named: list[Sample], entry: Entry, is_beside: bool) -> list[Sample]:
+    def _at_place(self, named: list[Sample], entry: LabelEntry, is_beside: bool) -> list[Sample]:
         """Cameras all count from IMG_0001, so a namesake in another station's folder is another photo."""
         place = entry.place.casefold()
         if there := [image for image in named if place in _steps(image.source.casefold())[:-1]]:
@@ -136,7 +136,7 @@ class ImageFinder:
             )
         return named
 
-    def _at_point(self, entry: Entry) -> Sample:
+    def _at_point(self, entry: LabelEntry) -> Sample:
         """Find the region that was cut around a point."""
         parts = self._parts_of(entry.path)
         if not parts and not self._named(entry.path):

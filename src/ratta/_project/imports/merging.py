@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from enum import Enum, auto
 
-from ratta._inputs.labels.entries import Entry
+from ratta._inputs.labels.entries import LabelEntry
 from ratta._ledger.history import PastLabel
 from ratta._ledger.state import Label, State, ids_in, label_with
 from ratta._project.imports.vocabulary import Vocabulary
@@ -36,7 +36,7 @@ def moment_of(stamp: str | None) -> str:
 
 
 def if_unedited(
-    entry: Entry, image_id: str, then: State, now: State, vocabulary: Vocabulary
+    entry: LabelEntry, image_id: str, then: State, now: State, vocabulary: Vocabulary
 ) -> Verdict | None:
     """Judge a row that still has the label that it was exported with. Return None for any other."""
     own = _checked_label(then, image_id)
@@ -52,7 +52,7 @@ def if_unedited(
 
 
 def judge(
-    entry: Entry,
+    entry: LabelEntry,
     image_id: str,
     label: Label,
     then: State | None,

@@ -17,7 +17,7 @@ from ratta._index.index import Index
 from ratta._index.view import IndexView
 from ratta._inputs.files.folders import PathInput, existing
 from ratta._inputs.labels.class_folders import is_sorted_by_ratta, read_class_folders
-from ratta._inputs.labels.entries import Author, Entry, Found, splits_in_words, two_answers
+from ratta._inputs.labels.entries import Author, FoundLabels, LabelEntry, splits_in_words, two_answers
 from ratta._inputs.labels.label_files import is_label_file, read_as_written
 from ratta._inputs.labels.label_tables import Titles
 from ratta._ledger.changes import Change
@@ -102,7 +102,7 @@ class _TwoAnswersError(UnknownLabelError):
 class _Claim(NamedTuple):
     """An entry that has been matched to an image and a class."""
 
-    entry: Entry
+    entry: LabelEntry
     sample: Sample
     label: Label
 
@@ -161,7 +161,7 @@ class _Import:
         plan.notes = [*self._found.notes, *self._notes()]
         return plan
 
-    def _read(self, chosen: Titles) -> Found:
+    def _read(self, chosen: Titles) -> FoundLabels:
         path = self._path
         names = set(node_names(self._state))
         if is_label_file(path):
@@ -208,14 +208,14 @@ class _Import:
         advice = " (if it has both classes, run `ratta project several FILE`)" if is_listed else ""
         raise _TwoAnswersError(two_answers(first.entry, second.entry) + advice)
 
-    def _is_a_persons(self, entry: Entry) -> bool:
+    def _is_a_persons(self, entry: LabelEntry) -> bool:
         is_confirmed = self._confirm and entry.author is not Author.OTHER_MODEL
         if entry.label and (entry.author is Author.PERSON or is_confirmed):
             return True
         self._passed_over[entry.author if entry.label else None] += 1
         return False
 
-    def _claim(self, entry: Entry) -> _Claim | None:
+    def _claim(self, entry: LabelEntry) -> _Claim | None:
         """A row that nobody edited needs neither its image nor its class to be there still."""
         then = self._state_at(moment_of(entry.stamp))
         if then and self._is_unedited(entry, self._finder.present_id(entry.id), then):
@@ -238,7 +238,7 @@ class _Import:
                 return None
         return _Claim(entry, sample, label)
 
-    def _is_unedited(self, entry: Entry, image_id: str, then: State) -> bool:
+    def _is_unedited(self, entry: LabelEntry, image_id: str, then: State) -> bool:
         if verdict := if_unedited(entry, image_id, then, self._state, self._vocabulary):
             self._passed_over[verdict] += 1
         return verdict is not None
