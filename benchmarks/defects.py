@@ -1,16 +1,15 @@
 """Small defects on the field archive `tiles` of field.py: the AUC of "any defect" on unlabelled images.
 
 `patches.npy` is made in the archive's folder on first use. `--masks` is a clone of the archive's repository,
-where a mask lies beside each `source` of `truth.csv`. benchmarks/patchcore.py gives the rival's rows.
+where a mask lies beside each `source` of `truth.csv`.
 """
 
 import argparse
 import csv
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-from defect_draws import BUDGETS, GOOD, draws
 from field import load_field
 from PIL import Image
 from scipy.ndimage import distance_transform_edt
@@ -28,10 +27,26 @@ from ratta._inputs.files.sampling import even_sample
 from ratta._inputs.images.decoder import decode
 from ratta._model.heat import LEAST_DETAIL_EFFECT
 
+GOOD = "no defect"
+BUDGETS = (30, 90)
+SEEDS = 10
 SIDE = 224
 NEAR_PIXELS = 16
 MASK_FROM = 32
 BATCH = 8
+
+
+def draws(sites: Array, count: int, by_site: bool) -> Iterator[tuple[Array, Array]]:
+    """Yield the rows to label and the rows to test. `by_site` gives each half of the exposures to one."""
+    for seed in range(SEEDS):
+        random = np.random.default_rng(seed)
+        order = random.permutation(len(sites))
+        if by_site:
+            names = random.permutation(np.unique(sites))
+            teaches = np.isin(sites[order], names[: len(names) // 2])
+            yield order[teaches][:count], order[~teaches]
+        else:
+            yield order[:count], order[count:]
 
 
 def patch_distances(root: Path, rows: list[dict[str, str]]) -> Array:
@@ -97,7 +112,7 @@ def main() -> None:
             aucs = [
                 100 * roc_auc_score(is_defect[test], score(some)[test]) for some, test in draws(sites, *each)
             ]
-            table[-1].append(f"{np.mean(aucs):.1f} (first draw {aucs[0]:.1f})")
+            table[-1].append(f"{np.mean(aucs):.1f}")
     print_table(table)
     if not arguments.masks:
         return
