@@ -7,8 +7,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import partial
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, cast
 
 import numpy as np
 from PIL import Image, JpegImagePlugin
@@ -55,7 +54,7 @@ _TOO_LONG = (
 
 def file_id(path: str) -> str:
     with open_file(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(cast(io.BufferedIOBase, file), "sha256").hexdigest()
 
 
 def decode(source: ImageInput, rendering: Rendering = AUTOMATIC) -> Image.Image:
@@ -207,10 +206,11 @@ def _planes_shown(tiff: "Tiff", page: int, rendering: Rendering) -> tuple[list["
 def _slide(source: str | bytes, tiff: "Tiff", page: int, rendering: Rendering) -> "tuple[Slide, Rendering]":
     from ratta._inputs.images.slides import Slide
 
+    def reopen() -> IO[bytes]:
+        return open(source, "rb") if isinstance(source, str) else io.BytesIO(source)
+
     planes, rendering = _planes_shown(tiff, page, rendering)
-    return Slide(
-        planes, partial(open, source, "rb") if isinstance(source, str) else partial(io.BytesIO, source)
-    ), rendering
+    return Slide(planes, reopen), rendering
 
 
 def _noting(decoded: Decoded, earlier: tuple[str, ...]) -> Decoded:

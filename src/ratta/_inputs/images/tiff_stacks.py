@@ -28,12 +28,12 @@ class Plane(NamedTuple):
 class Channels(NamedTuple):
     """How a stack's planes are ordered. Planes count from 0 here."""
 
-    count: int = 1
+    number: int = 1
     stride: int = 1
     """The planes from one channel of a scene to the next."""
 
     def channel_of(self, plane: int) -> int:
-        return plane // self.stride % self.count
+        return plane // self.stride % self.number
 
     def plane_of(self, channel: int, beside: int) -> int:
         """Return the plane that holds `channel` of the scene that the plane `beside` shows."""

@@ -86,7 +86,7 @@ class Tiff:
 
     def channel_planes(self, number: int, bands: tuple[int, ...] | None) -> list[Plane]:
         """Return the planes that are a page's `bands`, or none unless the bands are planes."""
-        count = self._channels.count
+        count = self._channels.number
         if not bands or count == 1:
             return []
         if max(bands) > count:
@@ -96,8 +96,8 @@ class Tiff:
     def notes_on_the_rest(self, with_bands: bool) -> tuple[str, ...]:
         """Return what to say if only the first page is read."""
         with suppress(Exception):  # Damage after the first page does not spoil it.
-            self.plane(self._channels.count + 1 if with_bands else 2)
-            return (_MORE_PAGES if with_bands or self._channels.count == 1 else _MORE_CHANNELS,)
+            self.plane(self._channels.number + 1 if with_bands else 2)
+            return (_MORE_PAGES if with_bands or self._channels.number == 1 else _MORE_CHANNELS,)
         return ()
 
     def frame(self, index: int) -> Plane:

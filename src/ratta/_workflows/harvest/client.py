@@ -130,7 +130,7 @@ class Downloader:
     async def _read_robots(self, origin: URL) -> Protego | str:
         """Fetch robots.txt. By RFC 9309 an absent one allows everything, and one out of reach nothing."""
         try:
-            content = await _retrying()(self._follow, origin / "robots.txt", is_image=False)
+            content: bytes = await _retrying()(self._follow, origin / "robots.txt", is_image=False)
         except Failure as failure:
             cause = str(failure)
             if cause == causes.PRIVATE or causes.is_transient(cause):
