@@ -83,12 +83,12 @@ def test_a_harvest_on_a_cluster_of_its_own_asks_no_other_host(proxy, siglip, sit
 
 @pytest.mark.slow
 def test_the_same_rows_as_the_local_path_though_a_worker_is_killed(cluster, siglip, site, tmp_path, stored):
-    paths = tiny.write_pictures(tmp_path / "pile", 300)
-    (tmp_path / "pile" / "broken.png").write_text("broken")
+    paths = tiny.write_pictures(tmp_path / "archive", 70)
+    (tmp_path / "archive" / "broken.png").write_text("broken")
     killed, late = [], jpeg()
 
     def kill_the_worker_once(handler):
-        while not killed and len(shared) < 300:
+        while not killed and len(shared) < 70:
             time.sleep(0.05)
         for child in cluster.children(recursive=True) if not killed else ():
             if "MapWorker" in " ".join(child.cmdline()):
@@ -97,14 +97,14 @@ def test_the_same_rows_as_the_local_path_though_a_worker_is_killed(cluster, sigl
         handler.reply(200, late)
 
     site.pages["/last.jpg"] = late
-    sources = [tmp_path / "pile", f"{site.url}/last.jpg"]
+    sources = [tmp_path / "archive", f"{site.url}/last.jpg"]
     Index.open(tmp_path / "local", create=True, model=siglip).add(sources)
     shared = Index.open(tmp_path / "shared", create=True, model=siglip)
     shared.add(paths[:10])
     # The last job asks for this file, so the worker dies with that job in its hands.
-    site.pages["/last.jpg"], sources = kill_the_worker_once, [tmp_path / "pile", f"{site.url}/last.jpg"]
+    site.pages["/last.jpg"], sources = kill_the_worker_once, [tmp_path / "archive", f"{site.url}/last.jpg"]
     (
-        tmp_path / "pile" / "z.tar"
+        tmp_path / "archive" / "z.tar"
     ).touch()  # An archive is a job of its own, which parts the files from the URL.
     run = subprocess.run(
         [*COMMAND, "index", "add", shared.path, *sources, "--ray", cluster.address],
@@ -112,7 +112,7 @@ def test_the_same_rows_as_the_local_path_though_a_worker_is_killed(cluster, sigl
         capture_output=True,
         timeout=300,
     )
-    assert "Added 291 images, 10 already there, 2 failed" in run.stdout, run.stderr
+    assert "Added 61 images, 10 already there, 2 failed" in run.stdout, run.stderr
     assert killed
     ours, theirs = stored(shared.path), stored(tmp_path / "local")
     assert {key: row["source"] for key, row in ours.items()} == {

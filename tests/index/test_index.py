@@ -62,12 +62,12 @@ def test_thumbnails_outlive_their_files(own, photos):
 def test_many_commits_are_compacted(own, tmp_path, monkeypatch):
     monkeypatch.setattr("ratta._index.store._FRAGMENTS_BEFORE_COMPACTING", 3)
     monkeypatch.setattr("ratta._index.adding._COMMIT_SECONDS", 0)
-    more = tiny.write_pictures(tmp_path / "more", 9)
+    more = tiny.write_pictures(tmp_path / "more", 10)
     own.add(more)
     table = lancedb.connect(shutil.copytree(own.path, tmp_path / "plain")).open_table("images")
     assert table.stats()["fragment_stats"]["num_fragments"] == 1
-    assert own.add((tmp_path / "more").rename(tmp_path / "moved")).moved == 9
-    assert (own.verify().problems, len(own)) == ((), 14)
+    assert own.add((tmp_path / "more").rename(tmp_path / "moved")).moved == 10
+    assert (own.verify().problems, len(own)) == ((), 15)
 
 
 def test_another_model_is_refused_by_name(own, clip, siglip, tmp_path):
