@@ -12,7 +12,7 @@ from field import FieldArchive, load_field
 from tables import print_table
 
 from ratta._core.arrays import LAYERS
-from ratta._core.threshold import operating_point, positive_scores
+from ratta._core.threshold import look_random, operating_point, positive_scores
 from ratta._index.view import ArrayView
 from ratta._model.examples import Examples
 from ratta._model.features import ArchiveFeatures
@@ -50,8 +50,11 @@ def runs(archive: FieldArchive, labels: int, split: int) -> dict[str, list[tuple
             order = fit(rows).guess(of_old).scores.argsort()
             rows = np.concatenate([rows, order[~np.isin(order, rows)][:BATCH]])
         model = fit(rows)
-        scores = positive_scores(model.lesson.left_out, positives)[is_positive[old[rows]]]
-        score, standing = operating_point(scores, RECALL)
+        scores = positive_scores(model.lesson.left_out, positives)
+        unlabelled = np.delete(positive_scores(model.probabilities(of_old), positives), rows)
+        score, standing = operating_point(
+            scores[is_positive[old[rows]]], RECALL, look_random(scores, unlabelled)
+        )
         if score is not None:
             flagged = positive_scores(model.probabilities(of_new), positives) >= score
             caught, alarms = flagged[is_positive[new]].mean(), flagged[~is_positive[new]].mean()

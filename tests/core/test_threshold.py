@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ratta._core.threshold import operating_point, positives_to_estimate, positives_to_prove
+from ratta._core.threshold import look_random, operating_point, positives_to_estimate, positives_to_prove
 
 
 @pytest.mark.parametrize(
@@ -24,3 +24,15 @@ def test_a_proved_recall_fails_once_in_twenty_at_most(count, recall):
 def test_an_estimated_recall_is_right_on_average():
     draws = np.random.default_rng(0).random((2000, 39))
     assert np.mean([operating_point(each, 0.95)[0] for each in draws]) == pytest.approx(0.05, abs=0.003)
+
+
+def test_labels_that_were_picked_by_their_score_are_told_from_random_ones():
+    scores = np.random.default_rng(0).beta(0.4, 0.9, 1000)
+
+    def passes(order):
+        return look_random(scores[order[:150]], scores[order[150:]])
+
+    assert passes(np.arange(1000))
+    assert passes(np.argsort(scores < 0.5, kind="stable"))  # The likely positives first, in no order.
+    assert not passes(np.abs(scores - 0.5).argsort())
+    assert not passes((-scores).argsort())

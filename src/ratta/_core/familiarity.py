@@ -24,8 +24,12 @@ _SHRINKAGE = 0.1
 """Mean variances, added in every direction."""
 _BEYOND = 0.005
 """The share of the archive's own images that lie beyond the bar."""
-_LEAST_SPREADS = 3.5
-"""Robust standard deviations from the median to the bar, at the least: few images say little of the tail."""
+_LEAST_BAR = 3.3
+"""Standard deviations, at the least: few images say little of the tail."""
+_DOUBT = 10
+"""Images: with so few, that bar would be twice as high, since their deviation is itself unsure."""
+_LEAST_SPREAD = 1e-3
+"""Of a log-distance, for an archive of equal images."""
 _MOST_BY_CHANCE = 0.02
 """The share of a batch from the archive's own source that may be unfamiliar."""
 _LEAST_SHIFT = 0.03
@@ -76,12 +80,13 @@ class Familiarity(NamedTuple):
         return self._judged(self.left_out if with_layers else self.left_out[:, :1])
 
     def _judged(self, logs: Array) -> Array:
-        """[images, blocks] to [images]: the mean over the blocks, in units of the bar."""
-        usual = self.left_out[:, : logs.shape[1]].mean(1)
-        low, median, high = np.quantile(usual, [0.25, 0.5, 0.75])
-        spread = (high - low) / (2 * ndtri(0.75))
-        bar = max(np.quantile(usual, 1 - _BEYOND), median + _LEAST_SPREADS * spread)
-        return np.exp(logs.mean(1) - bar)
+        """[images, blocks] to [images]: the block that stands out most, in units of the bar."""
+        left_out = self.left_out[:, : logs.shape[1]]
+        centres = left_out.mean(0)
+        spreads = left_out.std(0).clip(min=_LEAST_SPREAD)
+        usual, found = (((each - centres) / spreads).max(1) for each in (left_out, logs))
+        bar = max(np.quantile(usual, 1 - _BEYOND), _LEAST_BAR * (1 + _DOUBT / len(usual)))
+        return np.exp((found - bar) * spreads.mean())
 
 
 def has_drifted(distances: Array, usual: Array) -> bool:

@@ -4,11 +4,14 @@ import math
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import bdtr
+from scipy.special import bdtr, kolmogorov
 
 from ratta._core.arrays import Array
 
 RISK = 0.05
+_UNFAIR = 0.01
+"""A p-value, below which the labelled images are not taken for a random sample."""
+_LIKELY = 0.5
 _ROUNDING = 1e-9
 
 Standing = Literal["proved", "estimated", "too few"]
@@ -35,11 +38,29 @@ def operating_point(scores: Array, recall: float, can_prove: bool = True) -> tup
     """
     count = len(scores)
     missed = 1 - recall
-    proved = int((bdtr(np.arange(count), count, missed) <= RISK).sum()) if can_prove else 0
+    proved = int((bdtr(np.arange(count), count, missed) <= RISK).sum())
     estimated = min(count, int((count + 1) * missed + _ROUNDING))
     if rank := proved or estimated:
-        return float(np.sort(scores)[rank - 1]), "proved" if proved else "estimated"
+        return float(np.sort(scores)[rank - 1]), "proved" if proved and can_prove else "estimated"
     return None, "too few"
+
+
+def look_random(labelled: Array, unlabelled: Array) -> bool:
+    """Say whether the labelled images score as the others do, by Kolmogorov and Smirnov's test.
+
+    Labels that were picked for being doubtful or obvious do not, and prove nothing of new images. Likely
+    positives and likely negatives are tested apart, so that one may label more of a rare class.
+    """
+    for is_likely in (True, False):
+        ours, theirs = (np.sort(each[(each > _LIKELY) == is_likely]) for each in (labelled, unlabelled))
+        if len(ours) and len(theirs):
+            both = np.concatenate([ours, theirs])
+            gaps = ours.searchsorted(both, "right") / len(ours) - theirs.searchsorted(both, "right") / len(
+                theirs
+            )
+            if kolmogorov(np.abs(gaps).max() * math.sqrt(len(ours) * len(theirs) / len(both))) < _UNFAIR:
+                return False
+    return True
 
 
 def positives_to_prove(recall: float) -> int:

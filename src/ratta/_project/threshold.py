@@ -11,11 +11,12 @@ from scipy.special import betaincinv
 from ratta._base.errors import UsageError
 from ratta._base.samples import group_key
 from ratta._base.work import counted
-from ratta._core.arrays import Array
+from ratta._core.arrays import UNLABELLED, Array
 from ratta._core.threshold import (
     RISK,
     Standing,
     Threshold,
+    look_random,
     operating_point,
     positive_scores,
     positives_to_estimate,
@@ -87,7 +88,8 @@ def choose(snapshot: Snapshot, class_ids: Sequence[int], recall: float) -> Opera
 
     scores = positive_scores(probabilities, positives)
     known = is_positive & is_fair
-    score, standing = operating_point(scores[known], recall / 100, can_prove=bool(is_alone[known].all()))
+    is_random = look_random(scores, positive_scores(_of_unlabelled(snapshot), positives))
+    score, standing = operating_point(scores[known], recall / 100, is_random and bool(is_alone[known].all()))
     negatives = scores[~has_positive & is_fair]
     rate = high = None
     if score is not None and len(negatives):
@@ -97,6 +99,10 @@ def choose(snapshot: Snapshot, class_ids: Sequence[int], recall: float) -> Opera
         high = 100 * float(betaincinv(alarms + 1, passed, 1 - RISK)) if passed else 100.0
     count = int(known.sum())
     sentences = [_recall_sentence(standing, score, recall, count)]
+    if score is not None and not is_random:
+        sentences.append(
+            "These labels cannot prove it, since their scores show that they are no random sample."
+        )
     if rate is not None:
         labelled = counted(len(negatives), "labelled negative")
         sentences.append(
@@ -127,6 +133,15 @@ def _held_out(snapshot: Snapshot) -> tuple[list[str], Array]:
     return [*taught, *audited], np.concatenate([snapshot.fit.lesson.left_out, *of_audited])
 
 
+def _of_unlabelled(snapshot: Snapshot) -> Array:
+    """Return the probabilities [images, outputs] of the working sample's unlabelled images."""
+    if snapshot.fit is None:
+        return np.empty((0, len(snapshot.state.output_names)))
+    sample = snapshot.sample
+    probabilities = snapshot.fit.lesson.learner.probabilities(sample.scores, sample.archive.seen)
+    return probabilities[sample.given == UNLABELLED]
+
+
 def _recall_sentence(standing: Standing, score: float | None, recall: float, count: int) -> str:
     labelled = counted(count, "labelled positive")
     to_prove = positives_to_prove(recall / 100)
@@ -138,7 +153,7 @@ def _recall_sentence(standing: Standing, score: float | None, recall: float, cou
     if standing == "estimated":
         return (
             f"At a threshold of {score:.3g}, a recall of {recall:g}% is only estimated, from {labelled}. "
-            f"Proof takes {to_prove}, each from a file of its own."
+            f"Proof takes {to_prove} at random, each from a file of its own."
         )
     return (
         f"At a threshold of {score:.3g}, a recall of at least {recall:g}% is proved with 95% confidence, "
