@@ -43,7 +43,8 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
-def test_a_warm_start_loads_only_what_it_uses(index, pile, class_file, photos, ratta, tmp_path):
+def test_a_warm_start_loads_only_what_it_uses(index, pile, class_file, photos, ratta, tmp_path, monkeypatch):
+    monkeypatch.delenv("RATTA_BACKEND")
     project = Project.create(tmp_path / "a.ratta", class_file, index)
     project.label(dict(zip(pile, tiny.COLOURS, strict=False)))
     compiled = str(tmp_path / "a.classifier")
@@ -56,7 +57,8 @@ def test_a_warm_start_loads_only_what_it_uses(index, pile, class_file, photos, r
         named,
         [*named, "--method", "text"],
     ]
-    assert ratta("classify", photos[0], "--device", "cpu", *named).code == 0
+    for call in calls[2:4]:
+        assert ratta("classify", photos[0], "--device", "cpu", *call).code == 0
     command = [sys.executable, "-c", WARM_STARTS, json.dumps([compiled, str(photos[0]), calls])]
     printed = subprocess.check_output(command, text=True)
     assert printed.count(photos[0].name) == len(calls)

@@ -60,11 +60,11 @@ def candidates(asked: str) -> list[str]:
 
 
 def load(folder: Path, backend: str, rows: int, threads: int) -> Runner:
-    session = runtime_of(backend).Session(folder, precision_of(backend), rows, threads)
+    run_blocks = runtime_of(backend).load(folder, precision_of(backend), rows, threads)
 
     def run(inputs: Array) -> list[Array]:
         padded = np.concatenate([inputs, inputs[:1].repeat(-len(inputs) % rows, 0)])
-        results = session.run(np.split(padded, len(padded) // rows))
+        results = run_blocks(np.split(padded, len(padded) // rows))
         return [np.concatenate(parts)[: len(inputs)] for parts in zip(*results, strict=True)]
 
     return Runner(backend, run)

@@ -34,7 +34,7 @@ _ALIGNMENT = 64
 _EXPORTING = threading.Lock()  # The exporter keeps its state in globals.
 
 
-class Linear(NamedTuple):
+class LinearMap(NamedTuple):
     """A linear map in one of the tower's layers. Every field is a name in the graph."""
 
     layer: str
@@ -62,14 +62,14 @@ class Network:
     outputs: tuple[str, ...]
     heads: int
 
-    def linears(self) -> list[Linear]:
+    def linears(self) -> list[LinearMap]:
         sums = {name: node for node in self.nodes if node.op_type == "Add" for name in node.input}
         found = []
         for node in self.nodes:
             if node.op_type == "MatMul" and (match := _IN_A_LAYER.fullmatch(node.input[1])):
                 weight, module, layer = match.group(0, 1, 2)
                 if (bias := f"{module}.bias") in sums:
-                    found.append(Linear(layer, module, node.input[0], weight, bias, sums[bias].output[0]))
+                    found.append(LinearMap(layer, module, node.input[0], weight, bias, sums[bias].output[0]))
         return found
 
     def giving(self, outputs: Iterable[str]) -> Self:

@@ -41,16 +41,18 @@ def save(
     (quantised(network, calibrate()) if precision == "int8" else network).save(folder / _FILE)
 
 
-class Session:
-    def __init__(self, folder: Path, precision: str, rows: int, threads: int) -> None:
-        options = onnxruntime().SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = _FATAL_ONLY
-        options.add_free_dimension_override_by_name("batch", rows)
-        self._session = onnxruntime().InferenceSession(folder / _FILE, options, ["CPUExecutionProvider"])
-        self._threads = threads
+def load(
+    folder: Path, precision: str, rows: int, threads: int
+) -> Callable[[Sequence[Array]], list[list[Array]]]:
+    """Return a function that gives the outputs for each block of `rows` inputs."""
+    options = onnxruntime().SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = _FATAL_ONLY
+    options.add_free_dimension_override_by_name("batch", rows)
+    session = onnxruntime().InferenceSession(folder / _FILE, options, ["CPUExecutionProvider"])
 
-    def run(self, blocks: Sequence[Array]) -> list[list[Array]]:
-        """Return the outputs for each block of `rows` inputs."""
-        with ThreadPoolExecutor(self._threads) as pool:
-            return list(pool.map(lambda block: self._session.run(None, {"input": block}), blocks))
+    def run(blocks: Sequence[Array]) -> list[list[Array]]:
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(lambda block: session.run(None, {"input": block}), blocks))
+
+    return run

@@ -59,8 +59,15 @@ def save(
         del model  # It maps the file that is about to be deleted.
 
 
-class Session:
-    def __init__(self, folder: Path, precision: str, rows: int, threads: int) -> None:
+def load(
+    folder: Path, precision: str, rows: int, threads: int
+) -> Callable[[Sequence[Array]], list[list[Array]]]:
+    """Return a function that gives the outputs for each block of `rows` inputs."""
+    return _CompiledGraph(folder, precision, threads).run
+
+
+class _CompiledGraph:
+    def __init__(self, folder: Path, precision: str, threads: int) -> None:
         core = openvino().Core()
         # The weights must outlive the compiled model, which reads some of them in place.
         self._weights = MappedWeights((folder / _FILE).with_suffix(".bin"))
@@ -78,7 +85,6 @@ class Session:
         self._lock = threading.Lock()
 
     def run(self, blocks: Sequence[Array]) -> list[list[Array]]:
-        """Return the outputs for each block of `rows` inputs."""
         results: list[list[Array]] = [[] for _ in blocks]
         with self._lock:
             for block, outputs in zip(blocks, results, strict=True):

@@ -10,7 +10,7 @@ from onnx.helper import make_node
 
 from ratta._core.arrays import Array
 from ratta._encoders.graphs.modules import Moments
-from ratta._encoders.graphs.network import CONTRIB, Linear, Network
+from ratta._encoders.graphs.network import CONTRIB, LinearMap, Network
 
 _BEFORE_ATTENTION = ("q_proj", "k_proj", "v_proj")
 _AFTER_ATTENTION = ("out_proj", "o_proj")  # A model has one of these.
@@ -97,7 +97,7 @@ def balanced(network: Network, moments: Moments) -> tuple[Network, dict[str, Arr
     return replace(network, weights=weights), means
 
 
-def _foldable_inputs(network: Network) -> Iterator[tuple[list[Linear], str, str]]:
+def _foldable_inputs(network: Network) -> Iterator[tuple[list[LinearMap], str, str]]:
     """Yield the maps that share an input, and the weights and the bias that make that input."""
     linears = network.linears()
     values = {linear.layer: linear for linear in linears if linear.role == "v_proj"}
@@ -161,7 +161,7 @@ def _narrowing(tokens: str, width: int, follows_gelu: bool) -> tuple[list[NodePr
     return nodes, {f"{tokens}/{name}": array for name, array in constants.items()}
 
 
-def _product(linear: Linear) -> list[NodeProto]:
+def _product(linear: LinearMap) -> list[NodeProto]:
     tokens, result = linear.input, linear.output
     operands = [f"{tokens}/bytes", linear.weight, "one", f"{linear.weight}/scales", f"{tokens}/zero"]
     return [

@@ -15,7 +15,7 @@ from ratta._encoders.remembered import remembered
 _SETTINGS_FILES = ("*config.json", "*token*", "vocab*", "merges.txt", "*.model")
 
 
-class Facts(NamedTuple):
+class ModelFacts(NamedTuple):
     identity: ModelIdentity
     logit_scale: float
     logit_bias: float | None
@@ -37,7 +37,7 @@ class Checkpoint:
         """`layout` holds the settings under which the same weights would give other vectors."""
         return sampled_digest(hub.weight_files(self.folder)) + digest_of(self._weights, layout)
 
-    def facts(self, from_model: Callable[[], Facts]) -> Facts:
+    def facts(self, from_model: Callable[[], ModelFacts]) -> ModelFacts:
         """`from_model` is called once for all runs."""
 
         def find_out() -> dict[str, Any]:
@@ -46,7 +46,7 @@ class Checkpoint:
 
         stated = remembered(f"models/{self.key}", find_out)
         identity = replace(parse_model(stated["identity"]), name=self.name, revision=self.revision)
-        return Facts(**stated | {"identity": identity})
+        return ModelFacts(**stated | {"identity": identity})
 
 
 @contextmanager

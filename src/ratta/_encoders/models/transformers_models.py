@@ -16,7 +16,7 @@ from ratta._core.arrays import Array
 from ratta._encoders.encoder import Embedded, feature_layers
 from ratta._encoders.graphs.modules import TowerModule
 from ratta._encoders.identity import ModelIdentity, Preprocessing
-from ratta._encoders.models.checkpoint import Checkpoint, Facts, explaining
+from ratta._encoders.models.checkpoint import Checkpoint, ModelFacts, explaining
 from ratta._encoders.models.open_clip_models import torchvision_fault
 from ratta._encoders.models.torch_encoder import TorchEncoder
 from ratta._encoders.views.kinds import Views, window_overlaps
@@ -62,7 +62,7 @@ class Towers:
         """The whole model of transformers, but for the vision tower."""
         return self._model_without("vision_model")
 
-    def facts(self) -> Facts:
+    def facts(self) -> ModelFacts:
         model = self.vision
         config = self.config
         is_clip = config.model_type == "clip"
@@ -72,7 +72,9 @@ class Towers:
         layout = [getattr(tower, name) for tower in towers for name in _LAYOUT]
         identity = ModelIdentity("", None, self._checkpoint.fingerprint(layout), dimension, preprocessing)
         bias = None if is_clip else float(model.logit_bias)
-        return Facts(identity, float(model.logit_scale.exp()), bias, config.vision_config.num_hidden_layers)
+        return ModelFacts(
+            identity, float(model.logit_scale.exp()), bias, config.vision_config.num_hidden_layers
+        )
 
     def read(self, tokens: Tensor) -> Tensor:
         """Embed tokens [texts, positions] as [texts, dim]."""
