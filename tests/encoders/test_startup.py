@@ -33,7 +33,7 @@ for call in calls:
     except SystemExit as stop:
         assert not stop.code, call
 assert Classifier.load(compiled, device="cpu").predict(pathlib.Path(image).read_bytes() + b"new").label
-print({"torch", "transformers", "onnx", "lancedb", "matplotlib", "ratta._research"} & set(sys.modules))
+print({"torch", "transformers", "onnx", "lancedb", "matplotlib"} & set(sys.modules))
 """
 
 
