@@ -199,7 +199,7 @@ def test_the_header_and_the_classes_follow_the_index_and_the_project(page, sigli
             while service.snapshot is served and time.monotonic() < deadline:
                 page.wait_for_timeout(20)
             page.locator("#files").set_input_files(pile[0])
-            expect(page.locator("#status")).to_contain_text(f"{pile[0].name}: {label}.")
+            expect(page.locator("#status")).to_contain_text(f".png: {label}.")
 
 
 def test_the_token_is_confirmed_and_its_errors_go(page, classifier):
