@@ -4,9 +4,6 @@ import numpy as np
 
 from ratta._core.arrays import TINY, Array
 
-# How far, in shares of a side, a cell's effect is taken to resemble its neighbours'.
-_SMOOTHNESS = 0.12
-_RIDGE = 0.05
 _LEAST_PROBABILITY = 1e-30
 
 
@@ -22,20 +19,13 @@ def log_odds(probabilities: Array, wanted: Array, several: bool) -> Array:
 
 
 def cell_effects(overlaps: Array, scores: Array) -> Array:
-    """Return the smooth map [side, side] whose mean over each window best explains the window's score.
+    """Share each window's score, less the mean, among its cells, as in RISE (Petsiuk et al., 2018).
 
-    `overlaps` [windows, side × side] is the share of each cell in each window. This is the posterior mean
-    of a Gaussian process, with a free constant.
+    `overlaps` [windows, side × side] is the share of each cell in each window. A regression on them would
+    be sharper, but it puts false peaks at the edges, which few windows reach.
     """
     side = round(overlaps.shape[1] ** 0.5)
-    places = (np.arange(side) + 0.5) / side
-    along = np.exp(-0.5 * ((places[:, None] - places) / _SMOOTHNESS) ** 2)
-    prior = np.kron(along, along)
-    means = overlaps / overlaps.sum(1, keepdims=True)
-    means = means - means.mean(0)
-    kernel = means @ prior @ means.T
-    kernel += (_RIDGE * np.trace(kernel) / len(kernel) + TINY) * np.eye(len(kernel))
-    return (prior @ means.T @ np.linalg.solve(kernel, scores - scores.mean())).reshape(side, side)
+    return ((scores - scores.mean()) @ (overlaps / overlaps.sum(1, keepdims=True))).reshape(side, side)
 
 
 def as_heat(values: Array) -> Array:
