@@ -1,6 +1,7 @@
 """What a folder holds besides images: zip files, and things that are not read."""
 
 import hashlib
+import json
 import zipfile
 
 import pytest
@@ -82,3 +83,15 @@ def test_a_damaged_zip_or_member_names_the_cause(tmp_path, monkeypatch):
             decode(f"{path}#{member}")
     path.write_bytes(content[:500])
     assert "cannot be read" in ImageFiles([tmp_path], kinds=Kinds()).unreadable_folders[str(path)]
+
+
+def test_a_zip_is_indexed_once_and_classified_by_its_boxes(ratta, siglip, tmp_path):
+    path = zipped(tmp_path / "a.zip", {"in/a.png": PNG})
+    add = ("index", "add", tmp_path / "index", path, "--model", siglip, "--backend", "torch")
+    assert "Added 1 image" in ratta(*add).out and "Added 0 images" in ratta(*add).out
+    found = [{"category": category, "conf": 1, "bbox": [0, 0, 0.25 * int(category), 1]} for category in "12"]
+    (tmp_path / "md.json").write_text(json.dumps({"images": [{"file": "in/a.png", "detections": found}]}))
+    flags = ("--boxes", tmp_path / "md.json", "--box-categories", "person", "--format", "jsonl")
+    run = ratta("classify", path, "--classes", "red,blue", "--index", add[2], "--backend", "torch", *flags)
+    row = json.loads(run.out)
+    assert (row["image"], row["category"], row["region"]["width"]) == (f"{path}#in/a.png", "person", 48)
