@@ -38,6 +38,7 @@ class Aliases(Store):
     def _put(self, rows: list[dict]) -> None:
         if rows:
             self.put(pa.Table.from_pylist(rows, _SCHEMA))
+            self.tidy()
 
     def _column(self, ids: Collection[str], name: str) -> dict[str, str]:
         blocks = (block.to_pydict().values() for block in self.scan_among("id", ids, ["id", name]))

@@ -88,6 +88,7 @@ class FileTable(Store):
     def add(self, records: Sequence[FileRecord]) -> None:
         if records:
             self.append(_as_table(records))
+            self.tidy()
 
     def replace(self, records: Sequence[FileRecord]) -> None:
         if records:
