@@ -89,8 +89,6 @@ def synthetic_columns(real: Tensor, count: int, seed: int) -> dict[str, Any]:
         "id": [digits[at : at + ID_BYTES].hex() for at in range(0, len(digits), ID_BYTES)],
         "vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1]),
         "source": [b"synthetic"] * count,
-        "caption": pa.nulls(count, pa.string()),
-        "thumbnail": pa.nulls(count, pa.binary()),
     }
 
 
@@ -101,7 +99,8 @@ def synthetic_index(arguments: argparse.Namespace, size: int) -> Path:
     with store.place.sole_writer():
         for start in range(store.count(), size, BLOCK):
             columns = synthetic_columns(real, min(BLOCK, size - start), seed=start)
-            store.append(pa.table(columns, schema=store.schema))
+            empty = {field.name: pa.nulls(len(columns["id"]), field.type) for field in store.schema}
+            store.append(pa.table(empty | columns, schema=store.schema))
         store.tidy()
     return path
 
@@ -263,7 +262,7 @@ def main() -> None:
     options.add_argument("--sizes", nargs="+", type=int, default=SIZES)
     options.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     arguments = options.parse_args()
-    print(describe_machine(torch.device("cpu")))
+    print(describe_machine("cpu"))
     for part in arguments.parts:
         parts[part](arguments)
 

@@ -19,7 +19,7 @@ BATCH = "batch"
 def add_outputs(graph: Graph, answers: Head, setup: Setup, method: str, min_score: float) -> dict[str, Any]:
     """Declare every output, and return the facts that a reader of the metadata needs to understand them."""
     probabilities = answers.probabilities
-    by_class = [BATCH, len(setup.classes)]
+    by_class = (BATCH, len(setup.classes))
     threshold = setup.threshold if method == RECOMMENDED else None
     facts: dict[str, Any] = {}
     graph.output("probabilities", probabilities, by_class)
