@@ -1,12 +1,13 @@
-"""The ids and paths of a large index, without a Python object for each."""
+"""Columns of an index that are read, or made into Python objects, only as they are needed."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
-from ratta._core.arrays import blocks
+from ratta._core.arrays import Array, Columns, blocks
 from ratta._index.store import ROWS_PER_SCAN, Store
 
 
@@ -53,3 +54,24 @@ class RowLookup(Mapping[str, int]):
 
     def __len__(self) -> int:
         return self._table.count_rows()
+
+
+class LazyFeatures(Mapping[str, Array]):
+    """Reading features loads LanceDB, which a warm start does without."""
+
+    def __init__(self, names: Sequence[str], read: Callable[[], Columns]) -> None:
+        self._names = names
+        self._read = read
+
+    def __getitem__(self, name: str) -> Array:
+        return self._columns[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    @cached_property
+    def _columns(self) -> Columns:
+        return self._read()

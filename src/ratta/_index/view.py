@@ -7,7 +7,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from ratta._base.work import batched, progress
 from ratta._core.arrays import NO_COLUMNS, Array, Columns, Found, blocks, nearest_in_blocks, unit
 from ratta._index.columns import FILLED, SAMPLE_COLUMNS, features_in_all, features_of, samples_of, vectors_of
 from ratta._index.copies import Copy
-from ratta._index.lazy_columns import RowLookup, TextColumn
+from ratta._index.lazy_columns import LazyFeatures, RowLookup, TextColumn
 from ratta._index.provenance import Provenance, provenance_version, read_provenance
 from ratta._index.store import Store
 
@@ -140,7 +140,8 @@ class IndexView(ABC):
         return view
 
     def subset(self, rows: Array) -> "ArrayView":
-        return ArrayView(self.embeddings(rows), self.samples(rows.tolist()), columns=self.features(rows))
+        columns = LazyFeatures(self.columns, partial(self.features, rows)) if self.columns else NO_COLUMNS
+        return ArrayView(self.embeddings(rows), self.samples(rows.tolist()), columns=columns)
 
 
 class ArrayView(IndexView):
