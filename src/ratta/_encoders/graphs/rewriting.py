@@ -86,7 +86,7 @@ def balanced(network: Network, moments: Moments) -> tuple[Network, dict[str, Arr
         if readers[0].module not in moments:
             continue
         mean, variance = moments[readers[0].module]
-        power = sum(np.square(weights[reader.weight]).sum(1) for reader in readers)
+        power = np.sum([np.square(weights[reader.weight]).sum(1) for reader in readers], 0)
         spread = (_floored(variance) / _floored(power)) ** 0.25
         weights[gain] = weights[gain] / spread
         weights[shift] = (weights[shift] - mean) / spread
@@ -133,7 +133,7 @@ def int8_weights(weights: Array) -> tuple[Array, Array]:
 def _narrowing(tokens: str, width: int, follows_gelu: bool) -> tuple[list[NodeProto], dict[str, Array]]:
     """Return what turns `tokens` into `tokens/bytes`, with `tokens/scales` and `tokens/zero`."""
     zero = _GELU_ZERO_BYTE if follows_gelu else _MIDDLE_BYTE
-    constants = {
+    constants: dict[str, Array] = {
         "zero": np.array(zero, np.uint8),
         "least": np.array(_GELU_SMALLEST_RANGE if follows_gelu else _SMALLEST_RANGE, np.float32),
         "steps": np.array(_BYTE_STEPS - zero, np.float32),
