@@ -147,7 +147,7 @@ def sets(arguments: argparse.Namespace) -> None:
         field, replay = replay_of(arguments.field, name)
 
         def probe(some: Array, field: FieldArchive = field, replay: Replay = replay) -> tuple[Array, Array]:
-            vectors, unseen = scale(field.vectors), replay.unseen(some)
+            vectors, unseen = scale(field.vectors.astype(np.float64)), replay.unseen(some)
             columns = [
                 LogisticRegression().fit(vectors[some], each[some]).decision_function(vectors[unseen])
                 if 0 < each[some].sum() < len(some)

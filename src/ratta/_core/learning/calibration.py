@@ -36,8 +36,7 @@ def fit_power(left_out: Array, labels: Array, maturity: Array) -> Array:
     is_right = logs.argmax(1) == labels[some]
     sureness = np.array([softmax(usual * times * logs, axis=1).max(1) for times in _POWERS_TRIED])
     likelihoods = np.log(np.where(is_right, sureness, 1 - sureness).clip(min=_LEAST_CHANCE)).sum(1)
-    weight = min(1, recipe.POWER_LABELS / max(1, len(logs)))
-    posterior = weight * likelihoods - (np.log(_POWERS_TRIED) / recipe.POWER_SPREAD) ** 2 / 2
+    posterior = likelihoods - (np.log(_POWERS_TRIED) / recipe.POWER_SPREAD) ** 2 / 2
     return np.array(usual * _POWERS_TRIED[posterior.argmax()], np.float32)
 
 

@@ -88,8 +88,6 @@ POWER = 3
 """Probabilities go as scores to this power, since regression is less sure than it should be."""
 POWER_SPREAD = 0.15
 """The standard deviation of that power's logarithm. Small, as chosen labels are harder than the rest."""
-POWER_LABELS = 100
-"""Labels: more count as so many, since the last that are asked are harder than the images left."""
 HALFWAY_LABELS = 1.5
 """Labels a class at which the probabilities are halfway from the label-free ones to the learner's."""
 BIAS_SPREAD = 0.5
