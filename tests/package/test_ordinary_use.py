@@ -39,6 +39,8 @@ class Edit:
     heirs: dict = field(default_factory=dict)
     """None removes a class."""
     undo_id: int | None = None
+    sheet: Path | None = None
+    """The corrected export that it came from."""
 
 
 def outcome(edits):
@@ -226,10 +228,11 @@ class User:
         self.exports.append(output)
 
     def import_unedited(self):
-        """An export that nobody edited holds nothing new, however old it is. It may be refused."""
+        """An export holds nothing new, however old it is, if its corrections stand or it has none."""
         if not self.exports:
             self.export()
-        self.run("project", "label", self.file, self.dice.choice(self.exports), may_refuse=True)
+        corrected = [each.sheet for each in self.edits if each.sheet and each.undo_id is None]
+        self.run("project", "label", self.file, self.dice.choice(self.exports + corrected), may_refuse=True)
 
     def correct_a_sheet(self):
         """Export, go on working, and then bring the sheet back with one row corrected."""
@@ -255,8 +258,8 @@ class User:
         change = self.last_change(before)
         if change or not is_conflict:
             self.note(change, {picture: key})
-        if change:  # Bringing it back once more must not repeat the correction over a later one.
-            self.exports.append(sheet)
+        if change:
+            self.edits[-1].sheet = sheet
 
     # Files
 
