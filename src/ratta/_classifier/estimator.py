@@ -1,5 +1,6 @@
 """The public `RattaClassifier`."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -50,7 +51,12 @@ class RattaClassifier(ClassifierMixin, BaseEstimator):
         taught = np.flatnonzero(labelled)
         examples = Examples(tuple(view.samples(taught)), given, view.embeddings(taught))
         fit = Fit(features, examples, features.at(taught))
-        self._model = Model(view, features.prior, examples, fit.taught if len(examples) else None).excerpt()
+        # It gives no evidence, so it keeps none of the rows.
+        nothing = ArrayView(rows[:0], columns={})
+        prior = replace(features.prior, members=nothing)
+        self._model = Model(
+            nothing, prior, Examples.none(view.dimension), fit.taught if len(taught) else None
+        )
         answers = fit.guesses.outputs.clip(max=len(self.classes_) - 1)  # A lone class has no rival.
         answers[labelled] = given
         self.transduction_ = self.classes_[answers]
