@@ -13,7 +13,6 @@ from ratta._base.text import aligned, printable
 from ratta._base.work import log
 from ratta._cli import bench, calls, options
 from ratta._cli.project.progress import Recalls, read_recalls
-from ratta._workflows.simulation import tables
 
 
 def simulate(
@@ -54,6 +53,7 @@ def simulate(
         raise UsageError("--plot draws accuracy against budgets, so it does not go with a goal")
     from ratta._outputs.reports import charts
     from ratta._research.bench.evaluate import Trial
+    from ratta._workflows.simulation import tables
     from ratta._workflows.simulation.simulate import simulate, simulate_goal
 
     kind = plot.suffix[1:].lower() if plot else ""

@@ -36,6 +36,7 @@ from ratta._ledger.settings import (
 )
 from ratta._ledger.state import Label, State, class_list
 from ratta._project import text_weights
+from ratta._project.answers import Answer
 from ratta._project.asking import Asker
 from ratta._project.exports import formats
 from ratta._project.exports.export import Export, Exported
@@ -45,7 +46,7 @@ from ratta._project.grading import checked_level
 from ratta._project.images import find_samples
 from ratta._project.imports.plan import ImportOptions, Side, plan_import
 from ratta._project.questions import Question, finding_questions
-from ratta._project.snapshot import Answer, Snapshot
+from ratta._project.snapshot import Snapshot
 from ratta._project.snapshots import Snapshots
 from ratta._project.status import USUAL_MARGIN, Progress, Status, progress_towards, status_of
 from ratta._project.threshold import SETTING, OperatingPoint, set_threshold, stored_point

@@ -23,12 +23,10 @@ from ratta._model.evidence import to_prediction
 from ratta._model.fitting import Fit
 from ratta._model.model import Model
 from ratta._model.texts import Descriptions
-from ratta._project.answers import MODEL, PERSON, Answer, answers_of
+from ratta._project.answers import Answer, answers_of
 from ratta._project.assessment import Assessment
 from ratta._project.events import Events
 from ratta._project.grading import Grading, TaughtLabels, checked_level
-
-__all__ = ["MODEL", "PERSON", "Answer", "Snapshot", "WorkingSample"]
 
 
 class WorkingSample(NamedTuple):
