@@ -17,10 +17,10 @@ import tasks
 
 from ratta._base.files import replacement
 from ratta._core.arrays import Array, unit
-from ratta._core.learning.survey import Names
+from ratta._core.learning.survey import TextWeights
 from ratta._encoders.runtime import Runtime
 from ratta._inputs.labels.labelled import match_labels
-from ratta._setup.setup import Named, NamedSetup
+from ratta._setup.setup import NamedParts, NamedSetup
 
 SPECIALIST = ("steel", "leaves", "hands", "fruit", "waste-web", "waste")
 ARCHIVES = (*SPECIALIST, *tasks.TASKS)
@@ -32,7 +32,7 @@ CARS = "cars"
 class LabelledArchive:
     name: str
     classes: tuple[str, ...]
-    names: Names
+    names: TextWeights
     vectors: Array
     """[images, dim]: unit rows, in float32."""
     truth: Array
@@ -60,12 +60,12 @@ def load_archive(arguments: argparse.Namespace, name: str) -> LabelledArchive:
     if not path.exists():
         _save(path, _read_cars(arguments) if name == CARS else _read(arguments, name))
     with np.load(path) as kept:
-        names = Names(kept["weights"], kept["anything"])
+        names = TextWeights(kept["weights"], kept["anything"])
         classes = tuple(kept["classes"].tolist())
         return LabelledArchive(name, classes, names, kept["vectors"], kept["truth"], kept["is_test"])
 
 
-def names_for(arguments: argparse.Namespace, name: str, classes: Sequence[str]) -> Names:
+def names_for(arguments: argparse.Namespace, name: str, classes: Sequence[str]) -> TextWeights:
     """The text weights of any class names, with the template of the archive `name`."""
     tasks.use_cache_with(arguments, [])
     return NamedSetup(replace(_named(arguments, name), classes=list(classes))).texts().names()
@@ -77,11 +77,11 @@ def kept_folder(arguments: argparse.Namespace) -> Path:
     return tasks.cache_folder(arguments) / f"archives-{model:.12}"
 
 
-def _named(arguments: argparse.Namespace, name: str) -> Named:
+def _named(arguments: argparse.Namespace, name: str) -> NamedParts:
     if name not in SPECIALIST:
         return tasks.named_task(arguments, name)
     folder = arguments.data / "specialist" / name
-    return Named(
+    return NamedParts(
         classes=folder / "classes.txt",
         template=(folder / "template.txt").read_text().strip(),
         model=arguments.model,
@@ -134,7 +134,7 @@ def _read_cars(arguments: argparse.Namespace) -> LabelledArchive:
         truth = np.concatenate([file["test_label"], file["pile_truth"]]).astype(np.int64)
         is_test = np.arange(len(truth)) < len(file["test_label"])
         classes = tuple(file["names"].tolist())
-    return LabelledArchive(CARS, classes, Names(weights, other.anything), vectors, truth, is_test)
+    return LabelledArchive(CARS, classes, TextWeights(weights, other.anything), vectors, truth, is_test)
 
 
 def _unit(vectors: Array) -> Array:

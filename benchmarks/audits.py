@@ -20,7 +20,7 @@ from ratta._core.goal.codes import Codebook
 from ratta._core.goal.doubt import Beliefs
 from ratta._core.goal.figures import figures_of
 from ratta._core.goal.rounds import Round
-from ratta._core.learning.survey import Archive, survey_archive
+from ratta._core.learning.survey import SurveyedArchive, survey_archive
 from ratta._project.keys import audit_order
 from ratta._workflows.simulation.finishing import fit_ours
 
@@ -171,7 +171,7 @@ def report_files(name: str, sizes: np.ndarray, population: Population, audits: i
         print(f"| {name} | {size} | {coverage(outcomes)} | {100 * outcomes.error.mean():+.1f} |", flush=True)
 
 
-def taught(archive: Archive, truth: np.ndarray, rounds: int) -> Population:
+def taught(archive: SurveyedArchive, truth: np.ndarray, rounds: int) -> Population:
     """Return what is left after some rounds of one chosen label a class."""
     labels = np.full(len(truth), UNLABELLED)
     for _ in range(rounds):

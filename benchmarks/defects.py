@@ -21,7 +21,7 @@ from ratta._core import oddness
 from ratta._core.arrays import Array, Columns, blocks
 from ratta._core.attribution import log_odds
 from ratta._core.learning.learner import learn
-from ratta._core.learning.survey import Archive, Seen, survey_archive
+from ratta._core.learning.survey import ImageFeatures, SurveyedArchive, survey_archive
 from ratta._encoders.detail.detail import BANK_IMAGES, patches_of
 from ratta._inputs.files.sampling import even_sample
 from ratta._inputs.images.decoder import decode
@@ -83,10 +83,10 @@ def main() -> None:
     detail = oddness.summary(distances)
     layers = {"layers": field.layers[:size].reshape(size, -1)}
 
-    def learner_on(columns: Columns) -> tuple[Callable[..., Array], Archive]:
+    def learner_on(columns: Columns) -> tuple[Callable[..., Array], SurveyedArchive]:
         archive = survey_archive(field.vectors[:size], field.names, columns=columns)
 
-        def probabilities(labelled: Array, seen: Seen = archive.seen) -> Array:
+        def probabilities(labelled: Array, seen: ImageFeatures = archive.seen) -> Array:
             learner = learn(archive.survey.space, archive.seen.take(labelled), truth[labelled]).learner
             return learner.among_classes(learner.scores(archive.survey.space, seen))
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ratta._base.work import batched
 from ratta._core.arrays import Array, unit
-from ratta._core.learning.survey import Names
+from ratta._core.learning.survey import TextWeights
 from ratta._encoders.identity import DEFAULT_MODEL
 from ratta._encoders.loading import load_encoder
 from ratta._encoders.runtime import Runtime
@@ -32,7 +32,7 @@ MIDDLE_LAYERS = [3, 6, 9]
 class FieldArchive:
     name: str
     classes: tuple[str, ...]
-    names: Names
+    names: TextWeights
     vectors: Array
     """[images, dim]: unit embeddings."""
     layers: Array
@@ -62,7 +62,7 @@ def load_field(folder: Path | str, name: str) -> FieldArchive:
     with np.load(root / "vectors.npz") as stored, np.load(root / "names.npz") as weights:
         vectors = unit(stored["embedding"].astype(np.float32))
         layers = np.stack([stored["means"], stored["deviations"]], axis=2)
-        names = Names(weights["weights"], weights["anything"])
+        names = TextWeights(weights["weights"], weights["anything"])
     layers = layers[:, MIDDLE_LAYERS] if layers.shape[1] > len(MIDDLE_LAYERS) else layers
     rows = rows[: len(vectors)]
     members = np.array([[each in row["label"].split(";") for each in classes] for row in rows])

@@ -21,7 +21,7 @@ from tables import print_table
 from ratta._core.arrays import Array
 from ratta._core.learning.choosing import choose
 from ratta._core.learning.learner import Lesson, learn
-from ratta._core.learning.survey import Archive, survey_archive
+from ratta._core.learning.survey import SurveyedArchive, survey_archive
 from ratta._core.tree import ROOT, Tree
 from ratta._research.bench.metrics import calibration_error, percent
 
@@ -35,7 +35,7 @@ SET_BUDGETS = (20, 60, 150)
 class Replay:
     """The chooser's questions, answered rightly. A batch is a quarter of the labels so far."""
 
-    def __init__(self, archive: Archive, truth: Array) -> None:
+    def __init__(self, archive: SurveyedArchive, truth: Array) -> None:
         self.archive = archive
         self.truth = truth
         self._asked: list[int] = []
@@ -83,7 +83,15 @@ def replay_of(folder: Path, name: str, layers: bool = True) -> tuple[FieldArchiv
 
 def features(arguments: argparse.Namespace) -> None:
     rows = [
-        ["Archive", "Images", "Features", "Five a class", "10% labelled", "30% labelled", "The same, random"]
+        [
+            "SurveyedArchive",
+            "Images",
+            "Features",
+            "Five a class",
+            "10% labelled",
+            "30% labelled",
+            "The same, random",
+        ]
     ]
     for name in arguments.archives or FIELD:
         for layers in (False, True):
@@ -99,7 +107,15 @@ def features(arguments: argparse.Namespace) -> None:
 
 def scores(arguments: argparse.Namespace) -> None:
     rows = [
-        ["Archive", "Labels", "Right", "Mean score", "Calibration error", "Suspect, if right", "If wrong"]
+        [
+            "SurveyedArchive",
+            "Labels",
+            "Right",
+            "Mean score",
+            "Calibration error",
+            "Suspect, if right",
+            "If wrong",
+        ]
     ]
     for name in arguments.archives or (*FIELD, *archives.ARCHIVES):
         if name in FIELD:
@@ -142,7 +158,7 @@ def tree(arguments: argparse.Namespace) -> None:
 
 
 def sets(arguments: argparse.Namespace) -> None:
-    rows = [["Archive", "Images", "Learner", "Labels", " / ".join(map(str, SET_BUDGETS))]]
+    rows = [["SurveyedArchive", "Images", "Learner", "Labels", " / ".join(map(str, SET_BUDGETS))]]
     for name in arguments.archives or SEVERAL:
         field, replay = replay_of(arguments.field, name)
 

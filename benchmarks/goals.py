@@ -14,7 +14,7 @@ from tables import print_table
 from ratta._core.arrays import UNLABELLED, unit
 from ratta._core.goal.claims import Accuracy, Recall, weight_for
 from ratta._core.goal.codes import Codebook
-from ratta._core.learning.survey import Archive, Names, survey_archive
+from ratta._core.learning.survey import SurveyedArchive, TextWeights, survey_archive
 from ratta._workflows.simulation import goal_contest
 from ratta._workflows.simulation.finishing import Finishing, Fitter, fit_ours
 from ratta._workflows.simulation.goal_contest import Finished, batch_for, figures_of_runs
@@ -34,7 +34,7 @@ FACTOR = 1.5
 class Case(NamedTuple):
     name: str
     group: str
-    archive: Archive
+    archive: SurveyedArchive
     truth: np.ndarray
     classes: tuple[str, ...] = ()
 
@@ -53,7 +53,7 @@ def load_case(arguments, name: str) -> Case:
     if name == JOINED:
         parts = [load_archive(arguments, each) for each in TOGETHER]
         starts = np.cumsum([0, *(len(each.classes) for each in parts)])
-        names = Names(np.vstack([each.names.weights for each in parts]), parts[0].names.anything)
+        names = TextWeights(np.vstack([each.names.weights for each in parts]), parts[0].names.anything)
         truth = np.concatenate([each.truth + start for each, start in zip(parts, starts, strict=False)])
         return Case(name, name, survey_archive(np.vstack([each.vectors for each in parts]), names), truth)
     loaded = load_archive(arguments, "waste" if name == COPIES else name)
@@ -64,7 +64,7 @@ def load_case(arguments, name: str) -> Case:
     return Case(name, loaded.group, survey_archive(loaded.vectors, loaded.names), loaded.truth)
 
 
-def remembering(archive: Archive) -> Fitter:
+def remembering(archive: SurveyedArchive) -> Fitter:
     """Runs differ only from their first random draw on, so they share the fits before it."""
     fits = {}
 
@@ -194,7 +194,7 @@ def recall(case: Case, arguments) -> Iterator[dict]:
 def report(results: list[tuple[Case, dict]]) -> None:
     """Give each archive's mean for each goal, and then each group's."""
     columns = list(results[0][1])
-    rows = [["Archive", "rows", *columns]]
+    rows = [["SurveyedArchive", "rows", *columns]]
     for key in (lambda case: f"{case.name} ({len(case.truth):,})", lambda case: f"mean: {case.group}"):
         groups = {}
         for case, result in results:

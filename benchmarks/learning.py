@@ -21,7 +21,7 @@ from ratta._base.work import progress
 from ratta._core.arrays import Array
 from ratta._core.learning.recipe import TUNING, Tuning
 from ratta._research.bench.metrics import percent
-from ratta._workflows.simulation.contest import CHOOSERS, OURS, RATTA, RIVAL_METHODS, Contest, Method
+from ratta._workflows.simulation.contest import CHOOSERS, OURS, RATTA, RIVAL_METHODS, Contest, Contestant
 from ratta._workflows.simulation.ours import our_choice, our_learner
 from ratta._workflows.simulation.replay import Case, Chooser, Run, replay, whole, with_some_apart
 
@@ -37,8 +37,8 @@ BLIND_CHOOSERS = ("k-centre", "typiclust")
 ALL_METHODS = (
     OURS,
     *RIVAL_METHODS,
-    Method(PROBE, "margin"),
-    *(Method(learner, chooser) for chooser in (*BLIND_CHOOSERS, "badge") for learner in (PROBE, RATTA)),
+    Contestant(PROBE, "margin"),
+    *(Contestant(learner, chooser) for chooser in (*BLIND_CHOOSERS, "badge") for learner in (PROBE, RATTA)),
 )
 WRONG_SHARE = 0.1
 NOISE_STREAM = 2
@@ -151,7 +151,7 @@ def _case(archive: LabelledArchive, sample: int | None = None) -> Case:
 def _marks(
     arguments: argparse.Namespace,
     archive: LabelledArchive,
-    methods: Sequence[Method],
+    methods: Sequence[Contestant],
     choosers: Mapping[str, Chooser],
 ) -> Array:
     """[methods, seeds, ALL and SAMPLE, budgets, marks]."""
@@ -171,12 +171,12 @@ def _marks(
     return np.swapaxes(marks, 0, 1)
 
 
-def _run(folder: Path, contest: Contest, method: Method, seed: int) -> Run:
+def _run(folder: Path, contest: Contest, method: Contestant, seed: int) -> Run:
     leader = method
     if method.chooser == RATTA:
         leader = OURS
     elif method.chooser in BLIND_CHOOSERS:
-        leader = Method(PROBE, method.chooser)
+        leader = Contestant(PROBE, method.chooser)
 
     def make() -> Run:
         if leader == method:

@@ -18,7 +18,7 @@ from tasks import mean_with_interval, use_cache_with
 from ratta._base.samples import Sample
 from ratta._base.work import batched
 from ratta._core.arrays import Array
-from ratta._core.learning.survey import Names
+from ratta._core.learning.survey import TextWeights
 from ratta._encoders.loading import load_encoder
 from ratta._encoders.runtime import Runtime
 from ratta._index.view import ArrayView
@@ -27,7 +27,7 @@ from ratta._model.examples import Examples
 from ratta._model.fitting import fit
 
 
-def archives_of(arguments: argparse.Namespace) -> Iterator[tuple[str, Names, Array, Array, list[Path]]]:
+def archives_of(arguments: argparse.Namespace) -> Iterator[tuple[str, TextWeights, Array, Array, list[Path]]]:
     """Yield each archive's name, text weights, fp32 embeddings, truth and files."""
     stored = argparse.Namespace(**vars(arguments) | {"backend": "auto", "supplied": True})
     for each in archives.load_archives(stored):
@@ -38,7 +38,7 @@ def archives_of(arguments: argparse.Namespace) -> Iterator[tuple[str, Names, Arr
         yield field.name, field.names, field.vectors, field.truth, paths
 
 
-def answers(embeddings: Array, names: Names, truth: Array, taught: Array, rows: Array) -> Array:
+def answers(embeddings: Array, names: TextWeights, truth: Array, taught: Array, rows: Array) -> Array:
     samples = tuple(Sample(str(row), str(row)) for row in taught)
     model = fit(ArrayView(embeddings), names, Examples(samples, truth[taught], embeddings[taught]))
     return model.probabilities(embeddings[rows]).argmax(1)

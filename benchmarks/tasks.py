@@ -30,7 +30,7 @@ from ratta._research.bench.evaluate import Trial
 from ratta._research.bench.tables import with_interval
 from ratta._research.tensors import unit
 from ratta._setup.queries import QueryEncoder
-from ratta._setup.setup import Named
+from ratta._setup.setup import NamedParts
 
 TASKS = ("flowers", "pets", "birds", "aerial", "landuse", "textures")
 STANDARD_ERRORS = 1.96
@@ -64,10 +64,10 @@ def use_cache_with(arguments: argparse.Namespace, parts: Iterable[str]) -> None:
             _fill_cache(arguments.data, part, arguments.backend)
 
 
-def named_task(arguments: argparse.Namespace, name: str) -> Named:
+def named_task(arguments: argparse.Namespace, name: str) -> NamedParts:
     """The task's classes and template, with no index."""
     folder = arguments.data / name
-    return Named(
+    return NamedParts(
         classes=folder / "descriptions.json",
         template=(folder / "template.txt").read_text().strip(),
         model=arguments.model,

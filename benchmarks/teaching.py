@@ -23,7 +23,7 @@ from tables import print_table
 
 from ratta import Index, Project
 from ratta._core.arrays import Array, unit
-from ratta._core.learning.survey import Names
+from ratta._core.learning.survey import TextWeights
 from ratta._project import text_weights
 
 SOURCES = ("fruit", "flowers", "birds", "pets", "aerial", "landuse", "textures", "hands", "steel")
@@ -37,14 +37,14 @@ BATCH = 10
 GOAL = 95
 
 
-def real_images(arguments: argparse.Namespace, classes: int) -> tuple[Array, Array, Names]:
+def real_images(arguments: argparse.Namespace, classes: int) -> tuple[Array, Array, TextWeights]:
     """Return the vectors and the truth of the first `classes` classes, and their text weights."""
     real = [archives.load_archive(arguments, name) for name in SOURCES]
     starts = np.cumsum([0, *(len(each.classes) for each in real)])
     truth = np.concatenate([each.truth + start for each, start in zip(real, starts, strict=False)])
     weights = np.concatenate([each.names.weights for each in real])[:classes]
     vectors = np.concatenate([each.vectors for each in real])
-    return vectors[truth < classes], truth[truth < classes], Names(weights, real[0].names.anything)
+    return vectors[truth < classes], truth[truth < classes], TextWeights(weights, real[0].names.anything)
 
 
 def build(arguments: argparse.Namespace, size: int, classes: int, file: Path) -> None:

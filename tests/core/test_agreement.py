@@ -3,7 +3,7 @@ import pytest
 
 from ratta._core.agreement import names_disagree
 from ratta._core.arrays import unit
-from ratta._core.learning.survey import Names, survey_archive
+from ratta._core.learning.survey import TextWeights, survey_archive
 
 CLASSES = 6
 DIM = 64
@@ -20,7 +20,7 @@ LABELS = np.arange(240) % CLASSES
 
 def disagree(texts, labels=LABELS):
     images = unit(CENTRES[labels] + directions(len(labels), seed=2))
-    return names_disagree(survey_archive(images, Names(SCALE * texts, texts[:0])))
+    return names_disagree(survey_archive(images, TextWeights(SCALE * texts, texts[:0])))
 
 
 def test_names_that_fit_raise_no_warning():

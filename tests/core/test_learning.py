@@ -10,7 +10,7 @@ from ratta._core.learning import recipe
 from ratta._core.learning.choosing import Why, choose
 from ratta._core.learning.learner import learn, prior_of
 from ratta._core.learning.ridge import ridge
-from ratta._core.learning.survey import Archive, Names, survey_archive
+from ratta._core.learning.survey import SurveyedArchive, TextWeights, survey_archive
 
 DIM = 48
 NOBODY = np.empty(0, np.int64)
@@ -29,7 +29,7 @@ def pictures(truth=TRUTH, seed=1, centres=CENTRES):
 
 
 def archive_of(texts, vectors=None):
-    return survey_archive(pictures() if vectors is None else vectors, Names(20 * texts, texts[:0]))
+    return survey_archive(pictures() if vectors is None else vectors, TextWeights(20 * texts, texts[:0]))
 
 
 def lesson_of(archive, rows, truth=TRUTH):
@@ -177,5 +177,5 @@ def test_tiny_and_repetitive_archives(count):
 
 
 def test_an_archive_survives_as_arrays(named):
-    again = Archive.from_arrays(named.to_arrays(), named.seen.vectors)
+    again = SurveyedArchive.from_arrays(named.to_arrays(), named.seen.vectors)
     assert np.array_equal(lesson_of(again, np.arange(6))[1], lesson_of(named, np.arange(6))[1])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from ratta._core.arrays import unit
 from ratta._core.learning.choosing import choose
 from ratta._core.learning.learner import learn, members_of
-from ratta._core.learning.survey import Names, survey_archive
+from ratta._core.learning.survey import TextWeights, survey_archive
 from ratta._core.tree import ROOT, Tree
 
 RANDOM = np.random.default_rng(0)
@@ -28,7 +28,7 @@ def fitted(archive, labels, several=False):
 @pytest.fixture(scope="module")
 def leaves():
     vectors = unit(SETS.astype(np.float32) @ CENTRES[:4] + CENTRES[4] + NOISE)
-    return survey_archive(vectors, Names(10 * CENTRES[:4], CENTRES[:0]))
+    return survey_archive(vectors, TextWeights(10 * CENTRES[:4], CENTRES[:0]))
 
 
 def test_names_give_the_first_answer(leaves):
@@ -58,7 +58,7 @@ def test_a_group_teaches_what_it_says_and_no_more():
     groups = CENTRES[[0, 0, 1, 1]]
     within = CENTRES[[2, 3, 2, 3]]
     archive = survey_archive(
-        unit((groups + within)[TRUTH] + NOISE), Names(20 * unit(groups[::-1] + within), CENTRES[:0])
+        unit((groups + within)[TRUTH] + NOISE), TextWeights(20 * unit(groups[::-1] + within), CENTRES[:0])
     )
     assert (fitted(archive, TRUTH[:0])[2].argmax(1) == TRUTH).mean() < 0.1
     coarse = (TRUTH // 2)[:40, None] == np.arange(4) // 2
@@ -68,7 +68,7 @@ def test_a_group_teaches_what_it_says_and_no_more():
 
 
 def test_groups_do_not_blur_classes_that_were_taught():
-    archive = survey_archive(unit(CENTRES[TRUTH] + NOISE), Names(0 * CENTRES[:4], CENTRES[:0]))
+    archive = survey_archive(unit(CENTRES[TRUTH] + NOISE), TextWeights(0 * CENTRES[:4], CENTRES[:0]))
     coarse = (TRUTH // 2)[8:200, None] == np.arange(4) // 2
     probabilities = fitted(archive, np.vstack([members_of(TRUTH[:8], 4), coarse]))[2]
     assert (probabilities.argmax(1) == TRUTH)[200:].mean() > 0.95

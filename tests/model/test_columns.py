@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ratta._core.arrays import unit
-from ratta._core.learning.survey import Names
+from ratta._core.learning.survey import TextWeights
 from ratta._index.view import ArrayView
 from ratta._model.examples import Examples
 from ratta._model.fitting import fit
@@ -13,7 +13,7 @@ from ratta._model.model import Model, Taught
 RANDOM = np.random.default_rng(0)
 TRUTH = np.arange(260) % 3
 HELD = 200
-NAMES = Names(np.eye(3, 32, dtype=np.float32), np.empty((0, 32), np.float32))
+NAMES = TextWeights(np.eye(3, 32, dtype=np.float32), np.empty((0, 32), np.float32))
 
 
 def noise(width):
@@ -56,16 +56,15 @@ def test_useless_layers_cost_little_and_an_image_without_them_is_answered_as_bef
     assert model.probabilities(unit(embeddings)) == pytest.approx(plain, abs=1e-4)
 
 
-def test_an_excerpt_from_arrays_answers_alike():
+def test_a_model_from_arrays_answers_alike():
     embeddings = noise(32)
     columns = {"layers": noise(72), "detail": telling(6)}
     model = fitted(embeddings, columns)
-    excerpt = model.excerpt()
     again = Model(
-        excerpt.view,
-        excerpt.prior,
+        model.view,
+        model.prior,
         model.examples,
-        Taught.from_arrays(excerpt.taught.to_arrays(), excerpt.prior),
+        Taught.from_arrays(model.taught.to_arrays(), model.prior),
     )
     one = {name: each[-1:] for name, each in columns.items()}
     first, second = (

@@ -16,12 +16,12 @@ from ratta._core.audit import Strata, accuracy_interval, count_bounds, strata_of
 from ratta._core.goal.codes import Codebook
 from ratta._core.learning.choosing import choose
 from ratta._core.learning.learner import learn
-from ratta._core.learning.survey import Names, survey_archive
+from ratta._core.learning.survey import TextWeights, survey_archive
 from ratta._core.recipe import Recipe
 from ratta._project.keys import audit_order
 
 TEXTS = unit_vectors(3, 32, seed=1)
-NAMES = Names(20 * TEXTS.numpy(), np.empty((0, 32), np.float32))
+NAMES = TextWeights(20 * TEXTS.numpy(), np.empty((0, 32), np.float32))
 
 
 def ids_of(sizes):

@@ -14,7 +14,7 @@ from PIL import Image
 
 from ratta import UsageError, evaluate
 from ratta._encoders.encoder import Encoder
-from ratta._inputs.labels.labelled import Item, sample
+from ratta._inputs.labels.labelled import LabelledItem, sample
 from ratta._research.bench import metrics
 from ratta._research.rivals.prompt_tuning import PromptTuning
 from ratta.methods import Answer, Method
@@ -109,7 +109,7 @@ def test_csv_and_parquet_agree_with_folders(data, tmp_path, class_file, index):
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=6), st.integers(1, 30), st.integers(0, 99))
 def test_a_sample_is_spread_over_the_classes(sizes, limit, seed):
-    items = [Item(f"{label}/{at}", label) for label, size in enumerate(sizes) for at in range(size)]
+    items = [LabelledItem(f"{label}/{at}", label) for label, size in enumerate(sizes) for at in range(size)]
     chosen = sample(items, limit, seed)
     counts = np.bincount([item.label for item in chosen], minlength=len(sizes))
     assert len(set(chosen)) == min(limit, len(items))

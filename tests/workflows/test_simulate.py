@@ -7,9 +7,9 @@ from PIL import Image
 
 from ratta import Index
 from ratta._core.arrays import unit
-from ratta._core.learning.survey import Names
+from ratta._core.learning.survey import TextWeights
 from ratta._encoders.encoder import Encoder
-from ratta._workflows.simulation.contest import CHOOSERS, LEARNERS, OURS, Contest, Method
+from ratta._workflows.simulation.contest import CHOOSERS, LEARNERS, OURS, Contest, Contestant
 from ratta._workflows.simulation.replay import Answers, at_random, following, replay, whole, with_some_apart
 from ratta._workflows.simulation.rivals import RIVALS
 
@@ -37,7 +37,7 @@ def misnamed():
     centres = unit(random.normal(size=(CLASSES, DIM)))
     vectors = unit(centres[truth] + random.normal(0, 0.02, (60, DIM))).astype(np.float32)
     weights = 0.5 * np.roll(centres, 1, axis=0).astype(np.float32)
-    return vectors, truth, Names(weights, weights[:0])
+    return vectors, truth, TextWeights(weights, weights[:0])
 
 
 def always_first(images, rows, labels):
@@ -77,19 +77,21 @@ def test_images_held_apart_move_no_other_answer(misnamed, learner):
 @pytest.mark.parametrize("chooser", CHOOSERS)
 def test_a_run_depends_only_on_the_labels_that_it_asked_for(misnamed, chooser):
     case = with_some_apart(*misnamed, seed=1)
-    asked = Contest(case, [2]).run(Method("ratta", chooser), 0).asked
+    asked = Contest(case, [2]).run(Contestant("ratta", chooser), 0).asked
     assert len(set(asked)) == 2 * CLASSES
     assert asked.max() < 48
     other = (case.truth + 1) % CLASSES
     other[asked] = case.truth[asked]
-    again = Contest(case._replace(truth=other), [2]).run(Method("ratta", chooser), 0)
+    again = Contest(case._replace(truth=other), [2]).run(Contestant("ratta", chooser), 0)
     assert again.asked.tolist() == asked.tolist()
 
 
 def test_rivals_get_the_labels_that_ratta_chose(misnamed):
     contest = Contest(whole(*misnamed), [2])
     for rival in RIVALS:
-        assert contest.run(Method(rival, "ratta"), 0).asked.tolist() == contest.run(OURS, 0).asked.tolist()
+        assert (
+            contest.run(Contestant(rival, "ratta"), 0).asked.tolist() == contest.run(OURS, 0).asked.tolist()
+        )
 
 
 def test_a_chooser_may_not_ask_twice(misnamed):

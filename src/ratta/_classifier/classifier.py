@@ -33,7 +33,7 @@ from ratta._model.model import Model
 from ratta._outputs.public_names import public_model
 from ratta._setup import methods
 from ratta._setup.queries import Encoded, Needs
-from ratta._setup.setup import Named, NamedSetup, Setup
+from ratta._setup.setup import NamedParts, NamedSetup, Setup
 
 if TYPE_CHECKING:
     from ratta._research.running import MethodRun
@@ -73,7 +73,7 @@ class Classifier:
         self.choices = usual.changed(settings, top_k, min_score)
         if not isinstance(classes, Setup):
             runtime = Runtime(device, backend, read_rendering(bands, value_range))
-            classes = NamedSetup(Named(classes, index, template, examples, model, runtime))
+            classes = NamedSetup(NamedParts(classes, index, template, examples, model, runtime))
         self.setup: Setup = classes
         self.method = method if callable(method) else self.setup.check_method(method)
         self.method_name = methods.name_of(self.method)

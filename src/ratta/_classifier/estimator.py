@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ratta._core.arrays import UNLABELLED, Array, unit
-from ratta._core.learning.survey import Names
+from ratta._core.learning.survey import TextWeights
 from ratta._index.view import ArrayView
 from ratta._model.examples import Examples
 from ratta._model.features import ArchiveFeatures
@@ -47,7 +47,7 @@ class RattaClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(f"y has labels that are not among the classes: {sorted(unknown)}")
         given = np.searchsorted(self.classes_, labels[labelled])
         view = ArrayView(rows)
-        features = ArchiveFeatures(view, Prior.fit(view, Names(weights, anything=weights[:0])))
+        features = ArchiveFeatures(view, Prior.fit(view, TextWeights(weights, anything=weights[:0])))
         taught = np.flatnonzero(labelled)
         examples = Examples(tuple(view.samples(taught)), given, view.embeddings(taught))
         fit = Fit(features, examples, features.at(taught))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ratta._classifier.choices import Choices
     from ratta._classifier.classifier import Classifier
     from ratta._inputs.files.splitting import Splitting
-    from ratta._setup.setup import Named, Setup
+    from ratta._setup.setup import NamedParts, Setup
 
 _SETTINGS = [field.name for field in fields(Settings)]
 _HELD_BY_A_FILE = ("classes", "index", "templates", "examples")
@@ -83,11 +83,11 @@ def warn_of_ignored(context: typer.Context, methods: Sequence[str], used: Sequen
         log.warning("Ignoring %s: not used by %s.%s", flags, " or ".join(methods), hint)
 
 
-def named(context: typer.Context) -> "Named":
-    from ratta._setup.setup import Named
+def named(context: typer.Context) -> "NamedParts":
+    from ratta._setup.setup import NamedParts
 
     options = context.params
-    return Named(
+    return NamedParts(
         classes=options["classes"],
         index=options["index"],
         template=options.get("templates") or None,

@@ -49,7 +49,9 @@ def demo(
     while questions := project.next():
         project.label({each.id: subject_of(each.image) for each in questions})
     status = project.status()
-    log.info("%s\n\n%s\n", goal_text(status.goal) if status.goal else "", status.statement)
+    if status.goal:
+        log.info("%s", goal_text(status.goal))
+    log.info("%s", status.statement)
     for name in ("labels.csv", "finished.html"):
         project.export(folder / name)
         log.info("Wrote %s.", folder / name)

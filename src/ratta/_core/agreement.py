@@ -8,7 +8,7 @@ are cleanly swapped leave the borders where they were, so only a label can show 
 import numpy as np
 
 from ratta._core.arrays import Array
-from ratta._core.learning.survey import Archive
+from ratta._core.learning.survey import SurveyedArchive
 
 _SAMPLE = 4096
 """Images: enough to know a share within about a point."""
@@ -18,7 +18,7 @@ _PRIOR_AGREEMENTS = 5
 """Images, added to those that agree beyond chance, so that a few strays cannot decide."""
 
 
-def names_disagree(archive: Archive) -> bool:
+def names_disagree(archive: SurveyedArchive) -> bool:
     """True if the label-free answers should not be trusted. False is no promise that they are right."""
     size = len(archive.seen.vectors)
     rows = np.random.default_rng(0).choice(size, min(size, _SAMPLE), replace=False)

@@ -15,7 +15,6 @@ _SURE_CLASS = 0.9
 """The probability from which a class may be the answer. It is then right about nine times in ten."""
 _SURE_GROUP = 0.62
 """The same for a group. Its sum understates it, as every far class keeps a little of the probability."""
-SURE = _SURE_CLASS
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from ratta._index.adding import AddResult, Committed
 from ratta._index.file_table import FileRecord, new_record_id
 from ratta._index.folders import Folders, common_folder, drives_between, is_within
 from ratta._index.rows import Row, side_for
-from ratta._index.sources import Entry, Group, Sources
+from ratta._index.sources import Entry, SourceGroup, Sources
 from ratta._index.tables import Tables, by_file, is_current
 from ratta._inputs.images.decoder import thumbnail
 from ratta._inputs.images.identities import file_tags, sample_id, turned_part
@@ -157,7 +157,7 @@ class Sync:
     def _is_intact(self, record: FileRecord, stamp: str | None) -> bool:
         return stamp is not None and record.stamp == stamp and record.image in self._held
 
-    def _parts(self, name: str, file: str, stamp: str | None, group: Group) -> list[Entry]:
+    def _parts(self, name: str, file: str, stamp: str | None, group: SourceGroup) -> list[Entry]:
         records = self._before.get(file, [])
         try:
             if _is_cut_as_wanted(records, group) and (kept := _parts_now(file, records)):
@@ -256,7 +256,7 @@ def tell_of_absent(images_by_place: dict[str, int]) -> None:
         log.warning("The same goes for %s.", counted(len(images_by_place) - _FILES_NAMED, "more folder"))
 
 
-def _is_cut_as_wanted(records: Sequence[FileRecord], group: Group) -> bool:
+def _is_cut_as_wanted(records: Sequence[FileRecord], group: SourceGroup) -> bool:
     """Tell whether a file has all its parts already. With no flags given, any way of cutting it stands."""
     splits = {each.split for each in records}
     if not group.is_asked:

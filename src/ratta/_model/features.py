@@ -16,7 +16,7 @@ from ratta._base.work import counted, log
 from ratta._core.agreement import names_disagree
 from ratta._core.arrays import Array, Columns, blocks
 from ratta._core.learning.recipe import TUNING, Tuning
-from ratta._core.learning.survey import Archive, Seen, Survey, anchor_rows, survey
+from ratta._core.learning.survey import ImageFeatures, Survey, SurveyedArchive, anchor_rows, survey
 from ratta._index.view import BLOCK, IndexView
 from ratta._model.examples import Examples
 from ratta._model.prior import Prior, cached_for
@@ -67,7 +67,7 @@ class ArchiveFeatures:
         found = Survey.from_arrays(cached_for(view, build, self._inputs, "survey", tuning))
         self.survey = replace(found, pool=prior.pool)
         self.sample_size = int(np.clip(_SAMPLE_SCORES // self.classes, *_SAMPLE_SIZES))
-        self._sample: tuple[int, Array, Archive] | None = None
+        self._sample: tuple[int, Array, SurveyedArchive] | None = None
         self._lock = Lock()
 
     @property
@@ -79,13 +79,13 @@ class ArchiveFeatures:
 
     @cached_property
     def names_disagree(self) -> bool:
-        return names_disagree(Archive(self.survey, self.at(self.anchor_rows)))
+        return names_disagree(SurveyedArchive(self.survey, self.at(self.anchor_rows)))
 
-    def of(self, embeddings: Array, image_ids: Sequence[str], columns: Columns) -> Seen:
+    def of(self, embeddings: Array, image_ids: Sequence[str], columns: Columns) -> ImageFeatures:
         """Return the features of some images, for which their own files are no evidence."""
         return self.survey.see(embeddings, self.prior.left_out(image_ids), columns)
 
-    def at(self, rows: Array) -> Seen:
+    def at(self, rows: Array) -> ImageFeatures:
         """Return the features of some rows."""
         if self._sample and len(rows):
             _, held, sample = self._sample
@@ -96,7 +96,7 @@ class ArchiveFeatures:
             return self._whole.take(rows)
         return self._read(rows)
 
-    def sample(self, labelled: Array) -> tuple[Array, Archive]:
+    def sample(self, labelled: Array) -> tuple[Array, SurveyedArchive]:
         """Return the working sample's rows, in rising order, and its features. It holds the rows `labelled`.
 
         It is all of a small archive. Of a large one it is drawn again whenever labels may have used it up.
@@ -108,18 +108,18 @@ class ArchiveFeatures:
             _, rows, sample = self._sample
             if len(new := np.setdiff1d(labelled, rows)):
                 joined = np.concatenate([rows, new])
-                seen = Seen.joined([sample.seen, self._read(new)]).take(joined.argsort())
-                self._sample = (draw, np.sort(joined), Archive(self.survey, seen))
+                seen = ImageFeatures.joined([sample.seen, self._read(new)]).take(joined.argsort())
+                self._sample = (draw, np.sort(joined), SurveyedArchive(self.survey, seen))
             return self._sample[1:]
 
-    def blocks(self) -> Iterator[tuple[slice, Seen]]:
+    def blocks(self) -> Iterator[tuple[slice, ImageFeatures]]:
         """Give the features of every row, in order."""
         if not self.fits_in_memory:
             return self._streamed()
         return ((rows, self._whole.take(rows)) for rows in blocks(len(self.view), BLOCK))
 
     @cached_property
-    def _whole(self) -> Seen:
+    def _whole(self) -> ImageFeatures:
         if len(self.view) <= self.sample_size:
             return self.sample(np.empty(0, np.int64))[1].seen
         embeddings = np.empty((len(self.view), self.view.dimension), np.float32)
@@ -127,26 +127,30 @@ class ArchiveFeatures:
             embeddings[block.rows] = block.embeddings
 
         def build() -> Arrays:
-            return Seen.joined(
+            return ImageFeatures.joined(
                 [seen._replace(vectors=seen.vectors[:0].copy()) for _, seen in self._streamed()]
             ).to_arrays()
 
-        return Seen.from_arrays(cached_for(self.view, build, self._inputs, "all", self._tuning), embeddings)
+        return ImageFeatures.from_arrays(
+            cached_for(self.view, build, self._inputs, "all", self._tuning), embeddings
+        )
 
-    def _streamed(self) -> Iterator[tuple[slice, Seen]]:
+    def _streamed(self) -> Iterator[tuple[slice, ImageFeatures]]:
         for block in self.view.blocks(features=self._reads_columns):
             yield block.rows, self.of(block.embeddings, block.ids, block.columns)
 
-    def _drawn(self, labelled: Array) -> tuple[Array, Archive]:
+    def _drawn(self, labelled: Array) -> tuple[Array, SurveyedArchive]:
         """Draw among the other rows. The anchors are always taken, since they hold even a rare class."""
         others = np.delete(np.arange(len(self.view)), labelled)
         drawn = np.random.default_rng(1).choice(others, min(len(others), self.sample_size), replace=False)
         rows = np.union1d(self.anchor_rows, drawn)
         inputs = [*self._inputs, rows]
         arrays = cached_for(self.view, lambda: self._read(rows).to_arrays(), inputs, "sample", self._tuning)
-        return rows, Archive(self.survey, Seen.from_arrays(arrays, self.view.embeddings(rows)))
+        return rows, SurveyedArchive(
+            self.survey, ImageFeatures.from_arrays(arrays, self.view.embeddings(rows))
+        )
 
-    def _read(self, rows: Array) -> Seen:
+    def _read(self, rows: Array) -> ImageFeatures:
         view = self.view
         parts = []
         for some in np.array_split(rows, 1 + len(rows) // BLOCK):
@@ -154,7 +158,7 @@ class ArchiveFeatures:
             parts.append(
                 self.of(view.embeddings(some), [each.id for each in view.samples(some.tolist())], columns)
             )
-        return Seen.joined(parts)
+        return ImageFeatures.joined(parts)
 
     @property
     def _reads_columns(self) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ratta._core.arrays import Array, best
 from ratta._core.learning.learner import learn
-from ratta._core.learning.survey import Names, Seen, anchor_rows
+from ratta._core.learning.survey import ImageFeatures, TextWeights, anchor_rows
 from ratta._index.view import IndexView
 from ratta._model.examples import Examples
 from ratta._model.features import ArchiveFeatures
@@ -29,7 +29,9 @@ class Guesses(NamedTuple):
     """Whether *none of these* is the answer or is likely, which it can be before the model is taught it."""
 
 
-def fit(view: IndexView, names: Names, examples: Examples, descriptions: Descriptions | None = None) -> Model:
+def fit(
+    view: IndexView, names: TextWeights, examples: Examples, descriptions: Descriptions | None = None
+) -> Model:
     """Each stage comes from the cache, if the view has a version and the stage's inputs are unchanged."""
     prior = Prior.fit(view, names)
     if not _teaches(examples, prior, view):
@@ -55,7 +57,7 @@ def fit(view: IndexView, names: Names, examples: Examples, descriptions: Descrip
 class Fit:
     """A learner on the features of an index. It has seen the examples' labels, and no audit's."""
 
-    def __init__(self, features: ArchiveFeatures, examples: Examples, of_examples: Seen) -> None:
+    def __init__(self, features: ArchiveFeatures, examples: Examples, of_examples: ImageFeatures) -> None:
         self.features = features
         self.examples = examples
         self.lesson = learn(features.survey.space, of_examples, examples.labels, several=examples.several)
@@ -64,15 +66,15 @@ class Fit:
     def surveyed(self) -> ArchiveFeatures:
         return self.features
 
-    def scores(self, seen: Seen) -> Array:
+    def scores(self, seen: ImageFeatures) -> Array:
         """[images, outputs]."""
         return self.lesson.learner.scores(self.features.survey.space, seen)
 
-    def probabilities(self, seen: Seen) -> Array:
+    def probabilities(self, seen: ImageFeatures) -> Array:
         """[images, outputs]."""
         return self.lesson.learner.probabilities(self.scores(seen), seen)
 
-    def guess(self, seen: Seen) -> Guesses:
+    def guess(self, seen: ImageFeatures) -> Guesses:
         probabilities = self.probabilities(seen)
         outputs = self.lesson.learner.answers(probabilities)
         fits_none = (outputs == self.features.classes) | (probabilities[:, -1] > _LIKELY)

@@ -12,7 +12,7 @@ from ratta._base.array_files import Arrays
 from ratta._core import scoring
 from ratta._core.arrays import NO_COLUMNS, Array, Columns, best
 from ratta._core.learning.learner import Learner
-from ratta._core.learning.survey import Names, Seen, Survey
+from ratta._core.learning.survey import ImageFeatures, Survey, TextWeights
 from ratta._index.view import ArrayView, IndexView
 from ratta._model.evidence import IMAGES_SHOWN, Grounds, Posterior, leading
 from ratta._model.examples import Examples
@@ -43,7 +43,7 @@ class Taught:
     richer: Learner | None = None
     """On the other columns too, for the images that come with them."""
 
-    def learner_for(self, seen: Seen) -> Learner:
+    def learner_for(self, seen: ImageFeatures) -> Learner:
         return self.richer if self.richer and seen.of_columns.shape[1] else self.learner
 
     def to_arrays(self) -> Arrays:
@@ -67,7 +67,7 @@ class Taught:
 
 @dataclass(frozen=True)
 class Model:
-    """It needs no more of `view` than the rows that it cites, so `excerpt` makes it stand alone."""
+    """It needs no more of `view` than the rows that it cites, which is all that a compiled file holds."""
 
     view: IndexView
     prior: Prior
@@ -80,7 +80,9 @@ class Model:
     def from_text(cls, weights: Array) -> "Model":
         """Return the model that is no more than logits from text, by `weights` [classes, dim]."""
         nothing = ArrayView(weights[:0])
-        return cls(nothing, Prior.fit(nothing, Names(weights, weights[:0])), Examples.none(weights.shape[1]))
+        return cls(
+            nothing, Prior.fit(nothing, TextWeights(weights, weights[:0])), Examples.none(weights.shape[1])
+        )
 
     @property
     def classes(self) -> int:
@@ -90,15 +92,6 @@ class Model:
     def columns(self) -> tuple[str, ...]:
         """The features that the model reads beside the embedding. An image without them is still answered."""
         return self.taught.survey.space.columns.names if self.taught else ()
-
-    def excerpt(self) -> "Model":
-        """Return the same model, over an index of just the images that it may cite."""
-        taught = self.taught
-        rows = np.union1d(self.prior.rows, taught.cited.rows) if taught else self.prior.rows
-        if taught:
-            taught = replace(taught, cited=taught.cited._replace(rows=rows.searchsorted(taught.cited.rows)))
-        prior = replace(self.prior, rows=rows.searchsorted(self.prior.rows))
-        return replace(self, view=self.view.subset(rows), prior=prior, taught=taught)
 
     def probabilities(self, embeddings: Array, columns: Columns = NO_COLUMNS) -> Array:
         """[images, dim] to [images, outputs], with no evidence and nothing left out of the pool."""
@@ -162,7 +155,9 @@ class Model:
 
         return self._explained(probabilities, embedding, leading(logits), grounds)
 
-    def _taught(self, taught: Taught, seen: Seen, citable: Array, given: tuple[int, ...]) -> Posterior:
+    def _taught(
+        self, taught: Taught, seen: ImageFeatures, citable: Array, given: tuple[int, ...]
+    ) -> Posterior:
         (embedding,) = seen.vectors
         learner = taught.learner_for(seen)
         outputs = learner.probabilities(learner.scores(taught.survey.space, seen), seen)

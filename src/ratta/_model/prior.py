@@ -11,7 +11,7 @@ from ratta._base.samples import group_numbers
 from ratta._base.version import code_digest
 from ratta._core import scoring
 from ratta._core.arrays import Array
-from ratta._core.learning.survey import Names
+from ratta._core.learning.survey import TextWeights
 from ratta._core.pool import Pool, fit_pool, retrieve
 from ratta._core.recipe import Recipe
 from ratta._index.view import ArrayView, IndexView
@@ -28,7 +28,7 @@ def cached_for(
 
 @dataclass(frozen=True)
 class Prior:
-    names: Names
+    names: TextWeights
     pool: Pool | None
     """None if the index has too few images."""
     rows: Array
@@ -37,7 +37,7 @@ class Prior:
     recipe: Recipe = USUAL_RECIPE
 
     @classmethod
-    def fit(cls, view: IndexView, names: Names, recipe: Recipe = USUAL_RECIPE) -> Self:
+    def fit(cls, view: IndexView, names: TextWeights, recipe: Recipe = USUAL_RECIPE) -> Self:
         """With zeros as weights, names play no part, and there is no pool."""
 
         def build() -> Arrays:
@@ -50,7 +50,7 @@ class Prior:
 
     @classmethod
     def from_arrays(
-        cls, arrays: Mapping[str, Array], view: IndexView, names: Names, recipe: Recipe = USUAL_RECIPE
+        cls, arrays: Mapping[str, Array], view: IndexView, names: TextWeights, recipe: Recipe = USUAL_RECIPE
     ) -> Self:
         pool = Pool.from_arrays(arrays) if "images" in arrays else None
         return cls(names, pool, arrays["rows"], view.subset(arrays["rows"]), recipe)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ratta._base.work import counted
 from ratta._core.arrays import Array, best, unit
-from ratta._core.learning.survey import Names
+from ratta._core.learning.survey import TextWeights
 from ratta._encoders.encoder import Encoder
 from ratta._inputs.classes.prompts import BUILT_IN_TEMPLATES, fill
 from ratta._inputs.classes.reader import Classes
@@ -118,8 +118,8 @@ class ClassTexts:
         halves = self._description_means() + self.means(self.prompts(self.templates))
         return self.encoder.logit_scale * unit(halves)
 
-    def names(self) -> Names:
-        return Names(self.weights(), self.encoder.logit_scale * self.embed([ANYTHING])[0])
+    def names(self) -> TextWeights:
+        return TextWeights(self.weights(), self.encoder.logit_scale * self.embed([ANYTHING])[0])
 
     def shown(self) -> Descriptions:
         return Descriptions(self._descriptions_embedded, self.embed(self._descriptions_embedded))

@@ -21,7 +21,7 @@ _LEAST_SUM = np.finfo(np.float32).tiny
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class ImageAnswer:
     image: str
     id: str
     label: str | None
@@ -40,7 +40,7 @@ class Answer:
     """Where the classes have a tree: the likeliest leaf, or node of the level that was asked for."""
 
 
-def answers_of(snapshot: "Snapshot", with_scores: bool, level: int | None) -> Iterator[Answer]:
+def answers_of(snapshot: "Snapshot", with_scores: bool, level: int | None) -> Iterator[ImageAnswer]:
     """With no `level`, the model's label is the deepest node that it is sure of."""
     if (fit := snapshot.fit) is None:
         return
@@ -77,7 +77,7 @@ def answers_of(snapshot: "Snapshot", with_scores: bool, level: int | None) -> It
                 given = state.label_of(sample.id) if state.is_checked(sample.id) else looked.label
                 assert given is not None
                 label = given if level is None else at_level(given)
-            yield Answer(
+            yield ImageAnswer(
                 image=sample.source,
                 id=sample.id,
                 label=None if label is None else name_of(label),

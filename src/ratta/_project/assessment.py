@@ -11,7 +11,7 @@ from ratta._core.goal.doubt import Beliefs, Outcomes, beliefs_of, chances_of
 from ratta._core.goal.proof import risk_of
 from ratta._core.goal.rounds import GONE, Inverse, Round, count_exits, inverse_of
 from ratta._core.goal.standing import Attempt, Standing
-from ratta._core.learning.survey import Seen
+from ratta._core.learning.survey import ImageFeatures
 from ratta._ledger.rounds import Population, StoredRound
 from ratta._project.goals import claims_of
 from ratta._project.grading import Grading
@@ -192,7 +192,7 @@ class Assessment:
         answers = self.grading.book.best(chances)
         return answers, self.grading.book.chance_of(answers, chances)
 
-    def guess(self, seen: Seen) -> tuple[Array, Array]:
+    def guess(self, seen: ImageFeatures) -> tuple[Array, Array]:
         """Return the model's own answers [images] for some images, each alone, and their scores [images]."""
         fit, grading = self.snapshot.fit, self.grading
         assert fit

@@ -36,7 +36,7 @@ from ratta._ledger.settings import (
 )
 from ratta._ledger.state import Label, State, class_list
 from ratta._project import text_weights
-from ratta._project.answers import Answer
+from ratta._project.answers import ImageAnswer
 from ratta._project.asking import Asker
 from ratta._project.exports import formats
 from ratta._project.exports.export import Export, Exported
@@ -241,7 +241,7 @@ class Project:
         """
         return status_of(self.snapshot(), margin, level, by)
 
-    def answers(self, *, scores: bool = False, level: int | None = None) -> Iterator[Answer]:
+    def answers(self, *, scores: bool = False, level: int | None = None) -> Iterator[ImageAnswer]:
         """Give each image a person's label, or else the model's. With `scores`, every class's too."""
         return self.snapshot().answers(scores, level)
 

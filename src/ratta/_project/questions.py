@@ -154,7 +154,7 @@ def _chance_of(class_id: int, probabilities: Array, state: State) -> Array:
     return probabilities[:, :-1][:, state.members(class_id)].sum(1).clip(max=1)
 
 
-def _reason(question: choosing.Question, names: tuple[str, ...]) -> str:
+def _reason(question: choosing.ChosenImage, names: tuple[str, ...]) -> str:
     named = [f'"{names[output]}"' for output in question.outputs]
     others = counted(question.alike, "other image")
     if question.why is choosing.Why.SEARCH:

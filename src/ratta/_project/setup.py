@@ -13,7 +13,7 @@ from ratta._project.project import Project
 from ratta._project.snapshot import positions_of
 from ratta._project.status import index_notes
 from ratta._project.threshold import SETTING, as_threshold, choose
-from ratta._setup.setup import Named, NamedSetup, Setup
+from ratta._setup.setup import NamedParts, NamedSetup, Setup
 
 
 class ProjectSetup(NamedSetup):
@@ -26,7 +26,7 @@ class ProjectSetup(NamedSetup):
             self._state = state
             self._teaching = read_audits(connection, state, None).teaching(state)
         self._asked = project.ledger.setting(SETTING)
-        named = Named(index=project.index, template=project.templates, runtime=project.index.runtime)
+        named = NamedParts(index=project.index, template=project.templates, runtime=project.index.runtime)
         super().__init__(named, state.class_list())
 
     @cached_property

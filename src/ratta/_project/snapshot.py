@@ -14,7 +14,7 @@ from ratta._core.arrays import UNLABELLED, Array
 from ratta._core.clips import background_classes
 from ratta._core.goal.doubt import chances_of
 from ratta._core.goal.rounds import GONE
-from ratta._core.learning.survey import Archive, Seen
+from ratta._core.learning.survey import ImageFeatures, SurveyedArchive
 from ratta._index.index import Index
 from ratta._index.view import IndexView
 from ratta._ledger.rounds import Audits
@@ -23,7 +23,7 @@ from ratta._model.evidence import to_prediction
 from ratta._model.fitting import Fit
 from ratta._model.model import Model
 from ratta._model.texts import Descriptions
-from ratta._project.answers import Answer, answers_of
+from ratta._project.answers import ImageAnswer, answers_of
 from ratta._project.assessment import Assessment
 from ratta._project.events import Events
 from ratta._project.grading import Grading, TaughtLabels, checked_level
@@ -34,7 +34,7 @@ class WorkingSample(NamedTuple):
 
     rows: Array
     """[sample]: rows of the index, in rising order. The other fields go by the places here."""
-    archive: Archive
+    archive: SurveyedArchive
     scores: Array
     """[sample, outputs]: the learner's."""
     given: Array
@@ -161,7 +161,7 @@ class Snapshot:
         assert self.fit
         return self.fit.probabilities(self.fit.features.at(rows))
 
-    def pooled(self, rows: Array, seen: Seen, scores: Array | None = None) -> tuple[Array, Array]:
+    def pooled(self, rows: Array, seen: ImageFeatures, scores: Array | None = None) -> tuple[Array, Array]:
         """Return the events of some rows, which are in rising order, and their chances [events, outputs]."""
         assert self.fit
         chances = chances_of(
@@ -169,7 +169,7 @@ class Snapshot:
         )
         return self.events.pooled(rows, chances, self.background, self.state.several)
 
-    def answers(self, scores: bool = False, level: int | None = None) -> Iterator[Answer]:
+    def answers(self, scores: bool = False, level: int | None = None) -> Iterator[ImageAnswer]:
         """Give every image's answer, in the index's order. A labelled image has its label."""
         checked_level(self.state, level)
         return answers_of(self, scores, level)

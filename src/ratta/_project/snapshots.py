@@ -5,7 +5,7 @@ from threading import Lock
 
 import numpy as np
 
-from ratta._core.learning.survey import Names
+from ratta._core.learning.survey import TextWeights
 from ratta._index.index import Index
 from ratta._index.view import IndexView
 from ratta._ledger.ledger import Ledger
@@ -95,7 +95,7 @@ class Snapshots:
         self._texts_key = key
         return fit
 
-    def _names(self, index: Index, state: State) -> Names:
+    def _names(self, index: Index, state: State) -> TextWeights:
         key = text_weights.key_of(index, state.class_list(), self._settings.templates)
         with self._ledger.file.reading() as connection:
             names = text_weights.read(connection, key)

@@ -5,7 +5,7 @@ from sqlite3 import Connection
 import safetensors.numpy
 
 from ratta._base.array_files import digest
-from ratta._core.learning.survey import Names
+from ratta._core.learning.survey import TextWeights
 from ratta._index.index import Index
 from ratta._inputs.classes.reader import Classes
 from ratta._model.texts import ClassTexts
@@ -18,16 +18,16 @@ def key_of(index: Index, classes: Classes, templates: tuple[str, ...]) -> str:
     return digest((), index.identity.fingerprint, templates, classes.spoken, classes.descriptions)
 
 
-def embed(index: Index, classes: Classes, templates: tuple[str, ...]) -> Names:
+def embed(index: Index, classes: Classes, templates: tuple[str, ...]) -> TextWeights:
     return ClassTexts(classes, templates, index.encoder()).names()
 
 
-def read(connection: Connection, key: str) -> Names | None:
+def read(connection: Connection, key: str) -> TextWeights | None:
     found = connection.execute("SELECT arrays FROM text_weights WHERE key = ?", (key,)).fetchone()
-    return Names(**safetensors.numpy.load(found[0])) if found else None
+    return TextWeights(**safetensors.numpy.load(found[0])) if found else None
 
 
-def write(connection: Connection, key: str, names: Names) -> None:
+def write(connection: Connection, key: str, names: TextWeights) -> None:
     arrays = safetensors.numpy.save({name: array.copy() for name, array in names._asdict().items()})
     connection.execute("REPLACE INTO text_weights (key, arrays) VALUES (?, ?)", (key, arrays))
     connection.execute(

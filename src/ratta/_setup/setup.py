@@ -47,7 +47,7 @@ from ratta._setup.queries import Encoded, Needs, QueryEncoder
 
 
 @dataclass(frozen=True)
-class Named:
+class NamedParts:
     """What a user names to say which classifier they want."""
 
     classes: ClassesInput | None = None
@@ -213,7 +213,7 @@ class Setup:
 
 
 class NamedSetup(Setup):
-    def __init__(self, named: Named, classes: Classes | None = None) -> None:
+    def __init__(self, named: NamedParts, classes: Classes | None = None) -> None:
         """`classes` are those that labelled data has settled, in place of the named ones."""
         self._named = named
         self.classes = classes or read_classes(() if named.classes is None else named.classes)

@@ -11,7 +11,7 @@ from ratta import Index
 from ratta._core.arrays import UNLABELLED, unit
 from ratta._core.learning import groups
 from ratta._core.learning.learner import learn
-from ratta._core.learning.survey import Names, survey_archive
+from ratta._core.learning.survey import TextWeights, survey_archive
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -181,7 +181,7 @@ def clumps():
     centres = unit(random.normal(size=(5, 32))).astype(np.float32)
     kinds = np.arange(2000) % len(centres)
     vectors = unit(centres[kinds] + 0.08 * random.normal(size=(len(kinds), 32))).astype(np.float32)
-    return survey_archive(vectors, Names(20 * centres[:4], np.empty((0, 32), np.float32))), kinds
+    return survey_archive(vectors, TextWeights(20 * centres[:4], np.empty((0, 32), np.float32))), kinds
 
 
 def test_every_needed_image_is_placed_though_the_rest_are_sampled(clumps):

@@ -11,7 +11,7 @@ from ratta._classifier.flagging import with_threshold
 from ratta._core import scoring
 from ratta._core.arrays import unit
 from ratta._core.learning.learner import learn, members_of
-from ratta._core.learning.survey import Names, survey_archive
+from ratta._core.learning.survey import TextWeights, survey_archive
 from ratta._core.recipe import Recipe
 from ratta._core.threshold import Threshold
 from ratta._index.view import ArrayView
@@ -44,7 +44,9 @@ def world(classes, size, seed):
     anything = SCALE * unit(1.2 * common + 1.5 * random.normal(size=(3, DIM))) / 1.5
     # With an odd seed, the pile lacks a class.
     truth = random.integers(seed % 2 * (classes > 1), classes + 1, size)
-    archive = survey_archive(images(truth, 1), Names(texts.astype(np.float32), anything.astype(np.float32)))
+    archive = survey_archive(
+        images(truth, 1), TextWeights(texts.astype(np.float32), anything.astype(np.float32))
+    )
     new = [images(random.integers(0, classes + 1, 40), spread) for spread in (1, 2, 4, 8, 50)]
     return archive, truth, np.concatenate([*new, unit(kinds).astype(np.float32)])
 
@@ -157,7 +159,7 @@ def test_the_outputs_are_the_labels_of_classify(kind, threshold):
 def test_a_class_keeps_its_lead_where_every_class_is_hopeless():
     weights = np.eye(2, DIM, dtype=np.float32)
     vectors = weights[::-1].copy()
-    _, labels = run(heads.untaught, vectors, Names(weights, np.full((1, DIM), 60, np.float32)), None)
+    _, labels = run(heads.untaught, vectors, TextWeights(weights, np.full((1, DIM), 60, np.float32)), None)
     assert labels.tolist() == [1, 0]
 
 

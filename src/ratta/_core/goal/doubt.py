@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from ratta._core.arrays import TINY, UNLABELLED, Array
 from ratta._core.goal.codes import Codebook
 from ratta._core.learning.learner import Learner
-from ratta._core.learning.survey import Seen
+from ratta._core.learning.survey import ImageFeatures
 
 _LEAST_DOUBT = 1e-4
 """Probability: a model that is surer than this is no more often right."""
@@ -54,7 +54,7 @@ class Beliefs(NamedTuple):
         return np.where(answers[self.rows] == UNLABELLED, self.answers, answers[self.rows])
 
 
-def chances_of(learner: Learner, scores: Array, seen: Seen) -> Array:
+def chances_of(learner: Learner, scores: Array, seen: ImageFeatures) -> Array:
     """Return the probabilities [images, outputs] that doubts come from.
 
     Until someone has said "none of these", a poor fit to every name is no reason for doubt.

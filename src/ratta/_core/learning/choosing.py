@@ -9,7 +9,7 @@ import numpy as np
 from ratta._core.arrays import TINY, Array, best
 from ratta._core.learning import recipe
 from ratta._core.learning.learner import Lesson
-from ratta._core.learning.survey import Archive
+from ratta._core.learning.survey import SurveyedArchive
 
 _ALIKE = 0.4
 """The correlation from which an image is counted as like a question."""
@@ -26,7 +26,7 @@ class Why(Enum):
     """It may be of a class that has no label yet."""
 
 
-class Question(NamedTuple):
+class ChosenImage(NamedTuple):
     row: int
     why: Why
     outputs: tuple[int, ...]
@@ -36,7 +36,7 @@ class Question(NamedTuple):
 
 
 def choose(
-    archive: Archive,
+    archive: SurveyedArchive,
     lesson: Lesson,
     scores: Array,
     askable: Array,
@@ -44,7 +44,7 @@ def choose(
     seed: int = 0,
     held: Sequence[int] = (),
     groups: Array | None = None,
-) -> list[Question]:
+) -> list[ChosenImage]:
     """Up to `count` of the rows where `askable` [images] holds. `scores` are the learner's, for all.
 
     `held` are askable rows that were asked before, and are not yet answered. They open the batch.
@@ -79,7 +79,7 @@ def choose(
             is_sibling = groups[rows] == groups[rows[place]]
             batch.put_off(is_sibling & (seen.vectors @ seen.vectors[place] > _REPEATED))
         alike = batch.ask(place) @ (weights / doubt[rows])
-        questions.append(Question(int(rows[place]), why, outputs, round(float(alike))))
+        questions.append(ChosenImage(int(rows[place]), why, outputs, round(float(alike))))
     return questions
 
 
@@ -145,7 +145,7 @@ def _missing_classes(lesson: Lesson, classes: int) -> list[int]:
     return np.flatnonzero(~lesson.members.any(0)).tolist()
 
 
-def _leads(archive: Archive, askable: Array, classes: list[int]) -> Array:
+def _leads(archive: SurveyedArchive, askable: Array, classes: list[int]) -> Array:
     """The askable rows that the names point to most for each of `classes`."""
     rows = np.flatnonzero(askable)
     count = min(recipe.SEARCH_EVERY, len(rows))

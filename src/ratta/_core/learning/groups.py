@@ -9,7 +9,7 @@ from scipy.spatial.distance import squareform
 
 from ratta._core.arrays import UNLABELLED, Array, blocks, unit
 from ratta._core.learning.learner import Lesson
-from ratta._core.learning.survey import Archive
+from ratta._core.learning.survey import SurveyedArchive
 
 _MOST_COMPARED = 1200
 """Images, since the cost of a tree grows as their square."""
@@ -45,7 +45,7 @@ class Group(NamedTuple):
         return self.rows[np.arange(count) * len(self.rows) // count]
 
 
-def by_look(archive: Archive, rows: Array, needed: Array, count: int) -> list[Group]:
+def by_look(archive: SurveyedArchive, rows: Array, needed: Array, count: int) -> list[Group]:
     """Up to `count` groups of `rows`, the largest first. Each row that is `needed` [rows] is in one."""
     if len(rows) < 2:
         return []
@@ -66,7 +66,7 @@ def by_look(archive: Archive, rows: Array, needed: Array, count: int) -> list[Gr
 
 
 def fitting_no_class(
-    archive: Archive, lesson: Lesson, scores: Array, rows: Array, given: Array
+    archive: SurveyedArchive, lesson: Lesson, scores: Array, rows: Array, given: Array
 ) -> list[Group]:
     """Among `rows`, whose labels are `given` [rows]. `scores` are the learner's, for the whole archive."""
     none_of_these = archive.survey.classes
@@ -81,7 +81,7 @@ def fitting_no_class(
     return _largest_first(outside)[:_MOST_OFFERED] + _largest_first(far)[:_MOST_OFFERED]
 
 
-def _alike(archive: Archive, rows: Array) -> list[Group]:
+def _alike(archive: SurveyedArchive, rows: Array) -> list[Group]:
     if len(rows) < _FEWEST_OUTSIDE:
         return []
     sample = _sample(rows)
@@ -92,7 +92,7 @@ def _alike(archive: Archive, rows: Array) -> list[Group]:
     return [_group(sample[numbers == each], features[numbers == each], scale) for each in kept]
 
 
-def _far_from_labels(archive: Archive, rows: Array, labelled: Array) -> list[Group]:
+def _far_from_labels(archive: SurveyedArchive, rows: Array, labelled: Array) -> list[Group]:
     classes = archive.survey.classes
     if len(labelled) < _LABELS_NEEDED * classes or len(rows) < _FEWEST_FAR:
         return []
@@ -137,7 +137,7 @@ def _sample(rows: Array) -> Array:
     return np.sort(np.random.default_rng(0).choice(rows, _MOST_COMPARED, replace=False))
 
 
-def _features(archive: Archive, rows: Array) -> Array:
+def _features(archive: SurveyedArchive, rows: Array) -> Array:
     """[rows, 2 × dim]: the own and the smoothed ones, as one unit vector."""
     seen = archive.seen.take(rows)
     return unit(np.hstack(archive.survey.space.features(seen.vectors, seen.places)))

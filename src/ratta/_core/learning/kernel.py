@@ -9,7 +9,7 @@ from ratta._core.arrays import TINY, Array
 from ratta._core.learning import recipe
 from ratta._core.learning.columns import FeatureSpace
 from ratta._core.learning.recipe import Tuning
-from ratta._core.learning.survey import Seen
+from ratta._core.learning.survey import ImageFeatures
 
 _MOST_WEIGHING = 400
 """Labels: more would hardly move the blocks' shares."""
@@ -40,7 +40,7 @@ class Kernel(NamedTuple):
     """[1 + blocks]: of the embedding, and of each block of the columns. They sum to 1."""
     offset: float = recipe.OFFSET
 
-    def features(self, seen: Seen, prior: Array) -> Array:
+    def features(self, seen: ImageFeatures, prior: Array) -> Array:
         """[images, features]. `prior` is [images, outputs]."""
         of_image = np.hstack([*self.space.features(seen.vectors, seen.places), seen.of_columns])
         parts = (
@@ -58,7 +58,7 @@ class Kernel(NamedTuple):
         on_own, on_smoothed, on_columns = np.split(on_image, [dim, 2 * dim])
         return Linear(on_own, on_smoothed, on_columns, on_prior - means @ on_image, offset - on_prior.mean(0))
 
-    def weighed(self, seen: Seen, prior: Array, wanted: Array) -> "Kernel":
+    def weighed(self, seen: ImageFeatures, prior: Array, wanted: Array) -> "Kernel":
         """Give each block the share that makes `wanted` [labels, outputs] likeliest, near its present one.
 
         These are MacKay's fixed-point steps: a block grows if it explains more of the labels than it takes.

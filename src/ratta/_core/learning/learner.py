@@ -18,7 +18,7 @@ from ratta._core.learning.kernel import Kernel
 from ratta._core.learning.recipe import TUNING, Tuning
 from ratta._core.learning.ridge import Ridge, ridge
 from ratta._core.learning.space import Space
-from ratta._core.learning.survey import Seen
+from ratta._core.learning.survey import ImageFeatures
 
 _IMAGES_AT_ONCE = 16_384
 """Images: bounds the memory of their scores."""
@@ -62,7 +62,7 @@ class Learner:
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         return cls(**{field.name: arrays[field.name] for field in fields(cls) if field.name in arrays})
 
-    def scores(self, space: Space, seen: Seen) -> Array:
+    def scores(self, space: Space, seen: ImageFeatures) -> Array:
         """[images, outputs]."""
         scores = np.empty((len(seen.vectors), len(self.offset)), seen.vectors.dtype)
         for block in blocks(len(scores), _IMAGES_AT_ONCE):
@@ -73,7 +73,7 @@ class Learner:
                 scores[block] += some.of_columns @ self.on_columns
         return scores
 
-    def probabilities(self, scores: Array, seen: Seen) -> Array:
+    def probabilities(self, scores: Array, seen: ImageFeatures) -> Array:
         """[images, outputs], which sum to 1. With `several`, the last is the chance of no class at all."""
         if self.bias is not None:
             of_classes = calibration.presence_of(scores, self.maturity, self.power, self.bias)
@@ -122,11 +122,11 @@ class Lesson(NamedTuple):
     """[labels, outputs]: the probabilities that go with those."""
     trust: float
     """The weight that the prior has kept, from 0 to 1."""
-    taught: Seen
+    taught: ImageFeatures
     kernel: Kernel
     """As it will be once every class has a label."""
 
-    def covariance(self, seen: Seen) -> Array:
+    def covariance(self, seen: ImageFeatures) -> Array:
         """[images, images]: what is still unknown about their scores."""
         learner = self.learner
         taught = self.kernel.features(self.taught, prior_of(self.taught, learner.rejects, learner.lift))
@@ -147,7 +147,7 @@ class Lesson(NamedTuple):
 
 
 def learn(
-    space: FeatureSpace, taught: Seen, labels: Array, tuning: Tuning = TUNING, several: bool = False
+    space: FeatureSpace, taught: ImageFeatures, labels: Array, tuning: Tuning = TUNING, several: bool = False
 ) -> Lesson:
     """Learn from images and their outputs [labels], or their sets [labels, classes].
 
@@ -213,7 +213,7 @@ def members_of(outputs: Array, classes: int) -> Array:
     return outputs[:, None] == np.arange(classes)
 
 
-def prior_of(seen: Seen, rejects: Array, lift: Array) -> Array:
+def prior_of(seen: ImageFeatures, rejects: Array, lift: Array) -> Array:
     """[images, outputs]: the label-free answer."""
     present = expit(seen.odds + lift) if rejects else np.ones_like(seen.odds)
     return np.hstack([seen.prior * present[:, None], 1 - present[:, None]])

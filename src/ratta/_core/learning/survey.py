@@ -17,7 +17,7 @@ from ratta._core.pool import Pool, fit_pool, retrieve
 from ratta._core.recipe import Recipe
 
 
-class Names(NamedTuple):
+class TextWeights(NamedTuple):
     """What the classes' texts say. Each turns a unit vector into logits."""
 
     weights: Array
@@ -26,7 +26,7 @@ class Names(NamedTuple):
     """[texts, dim]: texts that fit any image. With none, every image is of some class."""
 
 
-class Seen(NamedTuple):
+class ImageFeatures(NamedTuple):
     """Images as the learner sees them."""
 
     vectors: Array
@@ -40,14 +40,14 @@ class Seen(NamedTuple):
     """[images, features]: from the other columns, if the images came with those that the space reads."""
 
     @property
-    def without_columns(self) -> "Seen":
+    def without_columns(self) -> "ImageFeatures":
         return self._replace(of_columns=self.of_columns[:, :0])
 
-    def take(self, rows: Array | slice) -> "Seen":
-        return Seen(*(each.take(rows) if isinstance(each, Places) else each[rows] for each in self))
+    def take(self, rows: Array | slice) -> "ImageFeatures":
+        return ImageFeatures(*(each.take(rows) if isinstance(each, Places) else each[rows] for each in self))
 
     @classmethod
-    def joined(cls, parts: Sequence["Seen"]) -> "Seen":
+    def joined(cls, parts: Sequence["ImageFeatures"]) -> "ImageFeatures":
         vectors, places, *others = zip(*parts, strict=True)
         joined_places = Places(*map(np.concatenate, zip(*places, strict=True)))
         return cls(np.concatenate(vectors), joined_places, *map(np.concatenate, others))
@@ -64,7 +64,7 @@ class Seen(NamedTuple):
 
 @dataclass(frozen=True)
 class Survey:
-    names: Names
+    names: TextWeights
     pool: Pool | None
     space: FeatureSpace
     bar: Array
@@ -76,14 +76,14 @@ class Survey:
 
     def see(
         self, vectors: Array, own: scoring.LeftOut = scoring.NOBODY, columns: Columns = NO_COLUMNS
-    ) -> Seen:
+    ) -> ImageFeatures:
         """`own` pairs those of `vectors` [images, dim] that are in the pool with their places there."""
         prior = np.empty((len(vectors), self.classes), vectors.dtype)
         odds = np.empty(len(vectors), vectors.dtype)
         for block in blocks(len(vectors)):
             prior[block], odds[block] = self._first_answers(vectors[block], own.within(block))
         space = self.space if columns.keys() >= set(self.space.columns.names) else self.space.without_columns
-        return Seen(
+        return ImageFeatures(
             vectors, space.locate(vectors), prior, odds, space.columns.features(columns, len(vectors))
         )
 
@@ -98,7 +98,7 @@ class Survey:
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         space = replace(FeatureSpace.from_arrays(arrays, "space"), columns=ColumnSpace.from_arrays(arrays))
         pool = Pool.from_arrays(arrays) if "images" in arrays else None
-        return cls(Names(arrays["weights"], arrays["anything"]), pool, space, arrays["bar"])
+        return cls(TextWeights(arrays["weights"], arrays["anything"]), pool, space, arrays["bar"])
 
     def _first_answers(self, vectors: Array, own: scoring.LeftOut) -> tuple[Array, Array]:
         scores = scoring.score(self.pool, vectors, self.names.weights, Recipe(), own)
@@ -110,11 +110,11 @@ class Survey:
         return scores.probabilities, odds
 
 
-class Archive(NamedTuple):
+class SurveyedArchive(NamedTuple):
     """A surveyed archive. Labels refer to the rows of `seen`."""
 
     survey: Survey
-    seen: Seen
+    seen: ImageFeatures
 
     def to_arrays(self) -> dict[str, Array]:
         return self.survey.to_arrays() | {
@@ -124,7 +124,7 @@ class Archive(NamedTuple):
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], vectors: Array) -> Self:
         seen = {name.removeprefix("seen."): each for name, each in arrays.items() if name.startswith("seen.")}
-        return cls(Survey.from_arrays(arrays), Seen.from_arrays(seen, vectors))
+        return cls(Survey.from_arrays(arrays), ImageFeatures.from_arrays(seen, vectors))
 
     def first_answers(self) -> Array:
         """[images, classes]: those of `ratta-plus`."""
@@ -133,11 +133,11 @@ class Archive(NamedTuple):
 
 def survey_archive(
     vectors: Array,
-    names: Names,
+    names: TextWeights,
     tuning: Tuning = TUNING,
     groups: Array | None = None,
     columns: Columns = NO_COLUMNS,
-) -> Archive:
+) -> SurveyedArchive:
     """From one or more unit vectors [images, dim], in float32. With zeros as weights, names play no part.
 
     `groups` [images] numbers their files, if some are parts of one.
@@ -151,11 +151,17 @@ def survey_archive(
     found = survey(
         names, pool, vectors[anchors], tuning, {name: each[anchors] for name, each in columns.items()}
     )
-    return Archive(found, found.see(vectors, scoring.left_out_by_group(groups, groups[rows]), columns))
+    return SurveyedArchive(
+        found, found.see(vectors, scoring.left_out_by_group(groups, groups[rows]), columns)
+    )
 
 
 def survey(
-    names: Names, pool: Pool | None, anchors: Array, tuning: Tuning = TUNING, columns: Columns = NO_COLUMNS
+    names: TextWeights,
+    pool: Pool | None,
+    anchors: Array,
+    tuning: Tuning = TUNING,
+    columns: Columns = NO_COLUMNS,
 ) -> Survey:
     # A lone class has nothing to compete with, so it is held against the archive's usual image.
     logits = anchors @ names.weights[0]

@@ -26,7 +26,7 @@ Entry = str | dict[str, str]
 """A name, or a file that could not be split, with the cause. A cluster sends it as JSON."""
 
 
-class Group(NamedTuple):
+class SourceGroup(NamedTuple):
     """Local files that are split in one way."""
 
     files: ImageFiles
@@ -68,7 +68,7 @@ class Sources:
     def __len__(self) -> int:
         return sum(len(group.files) for group in self.groups) + len(self._remote)
 
-    def names(self) -> Iterator[tuple[str, Group | None]]:
+    def names(self) -> Iterator[tuple[str, SourceGroup | None]]:
         """Give each file and URL, with its group if it is a local image."""
         for group in self.groups:
             for name in group.files:
@@ -93,7 +93,9 @@ class Sources:
         around = common_folder(map(os.path.dirname, files))
         return folders.with_files_in(around) if around else folders
 
-    def _grouped(self, paths: list[str], exclude: list[PathInput], remembered: Folders) -> Iterator[Group]:
+    def _grouped(
+        self, paths: list[str], exclude: list[PathInput], remembered: Folders
+    ) -> Iterator[SourceGroup]:
         inner = [
             each.path
             for each in (() if self._is_asked else remembered.folders)
@@ -116,7 +118,7 @@ class Sources:
                 continue
             splitting = Splitting(**flags)
             files = ImageFiles(some, [*exclude, *inner], archives=_ARCHIVES, kinds=splitting.kinds)
-            yield Group(
+            yield SourceGroup(
                 files,
                 Splitter(splitting, files, self._rendering),
                 _signature(flags),

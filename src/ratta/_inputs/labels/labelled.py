@@ -29,7 +29,7 @@ from ratta._inputs.tables.csv_files import legible
 _UNKNOWN_LABELS_LISTED = 5
 
 
-class Item(NamedTuple):
+class LabelledItem(NamedTuple):
     path: str
     label: int
     row: int | None = None
@@ -43,7 +43,7 @@ class Item(NamedTuple):
 @dataclass(frozen=True)
 class Labelled:
     classes: Classes
-    items: list[Item]
+    items: list[LabelledItem]
     notes: list[str] = field(default_factory=list)
     rejected: list[str] = field(default_factory=list)
     """The paths of the images that are labelled "none of these"."""
@@ -79,7 +79,7 @@ def match_found(
     rejected = []
     for entry in found.entries:
         if entry.label in positions:
-            items.append(Item(entry.path, positions[entry.label], entry.row))
+            items.append(LabelledItem(entry.path, positions[entry.label], entry.row))
         elif entry.label:
             rejected.append(_image_name(entry.path, entry.row))
     notes = [*found.notes, *_left_out(found.entries, 0 if for_examples else len(rejected), path)]
@@ -149,11 +149,11 @@ def _refuse_two_answers(entries: Iterable[LabelEntry], positions: Mapping[str, i
             raise UsageError(f"{origin}: {two_answers(first, entry)}")
 
 
-def sample(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:
+def sample(items: Sequence[LabelledItem], limit: int | None, seed: int) -> list[LabelledItem]:
     """Take up to `limit` items from the classes in turn, and shuffle them for the methods that stream."""
     if not items:
         raise UsageError(f'found no image of any class: every label is "{NO_LABEL}"')
-    groups: dict[int, list[Item]] = {}
+    groups: dict[int, list[LabelledItem]] = {}
     for item in sorted(items, key=lambda item: (item.label, item.path, item.row or 0)):
         groups.setdefault(item.label, []).append(item)
     random = np.random.default_rng(seed)
@@ -167,7 +167,7 @@ def _shuffled(values: list, random: np.random.Generator) -> list:
     return [values[at] for at in random.permutation(len(values))]
 
 
-def as_files(items: Sequence[Item], folder: Path) -> list[str]:
+def as_files(items: Sequence[LabelledItem], folder: Path) -> list[str]:
     """Return a file for each item. Those in parquet are written into `folder`."""
     files = {item: str(folder / str(at)) for at, item in enumerate(items) if item.row is not None}
     wanted = {(item.path, item.row): file for item, file in files.items()}

@@ -15,7 +15,7 @@ from ratta._inputs.files.folders import ImageFiles
 from ratta._inputs.labels.class_folders import SHEET
 from ratta._outputs.sorted_folder import visible_files
 from ratta._outputs.sorting import Sorter
-from ratta._project.answers import MODEL, Answer
+from ratta._project.answers import MODEL, ImageAnswer
 from ratta._project.exports.export import Export, SitedAnswer, check_folder, check_is_here
 from ratta._project.exports.rows import write_table
 from ratta._project.imports.matching import ImageFinder
@@ -41,7 +41,7 @@ def to_folders(export: Export) -> None:
             old = next((path.parent for path in copies.get(answer.id, ()) if path.parent != home), None)
             yield replace(row, label=labels.get(old, old.name), by=MODEL) if old else row
 
-    def place(answer: Answer) -> None:
+    def place(answer: ImageAnswer) -> None:
         check_is_here(answer)
         sorter.place(answer.image, _class_of(answer), export.rendering, answer.id, copies.get(answer.id))
 
@@ -57,7 +57,7 @@ def to_folders(export: Export) -> None:
             write_table(export, sheet, rows(), "csv")
 
 
-def _class_of(answer: Answer) -> str | None:
+def _class_of(answer: ImageAnswer) -> str | None:
     return None if answer.label == NO_LABEL else answer.label
 
 

@@ -22,7 +22,7 @@ from ratta._inputs.images.rendering import Rendering
 from ratta._ledger.ledger import Ledger
 from ratta._ledger.state import Label
 from ratta._outputs.copies import is_disk_fault
-from ratta._project.answers import PERSON, Answer
+from ratta._project.answers import PERSON, ImageAnswer
 from ratta._project.imports.merging import stamp_for
 from ratta._project.imports.vocabulary import node_names
 from ratta._project.snapshot import Snapshot
@@ -39,13 +39,13 @@ class Exported(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class SitedAnswer(Answer):
+class SitedAnswer(ImageAnswer):
     """An answer with where and when its photo was taken."""
 
     facts: Facts = Facts(None, None, None)  # noqa: RUF009
 
 
-_fields_of = attrgetter(*(each.name for each in fields(Answer)))
+_fields_of = attrgetter(*(each.name for each in fields(ImageAnswer)))
 
 
 @dataclass
@@ -108,7 +108,7 @@ class Export:
             return name
         return Path(name).relative_to(self.archive).as_posix()
 
-    def stamp(self, answer: Answer) -> str:
+    def stamp(self, answer: ImageAnswer) -> str:
         """Name the moment of the project that a row shows, by which an edit is told from an outdated row."""
         state = self.snapshot.state
         if answer.by != PERSON:
@@ -147,13 +147,13 @@ class Export:
     def check_files(self, *outputs: Path) -> None:
         check_outputs(outputs, self.inputs, map(file_of, self.names()))
 
-    def check_unchanged(self, answer: Answer) -> None:
+    def check_unchanged(self, answer: ImageAnswer) -> None:
         """Refuse a file that no longer shows the picture that was labelled."""
         check_is_here(answer)
         if self.snapshot.index.identify(answer.image) != answer.id and answer.id not in self._imported:
             raise RattaError("the file has changed since it was indexed; index its folder again")
 
-    def attempt(self, act: Callable[[], object], *answers: Answer) -> bool:
+    def attempt(self, act: Callable[[], object], *answers: ImageAnswer) -> bool:
         """Do one file's work. Its fault is logged and the export goes on, unless the disk is at fault."""
         try:
             act()
@@ -196,7 +196,7 @@ def file_of(name: str) -> str:
     return file_on_disk(split_name(name)[0])
 
 
-def classes_of(answer: Answer) -> tuple[str, ...]:
+def classes_of(answer: ImageAnswer) -> tuple[str, ...]:
     """Return the names in an answer, for a format that lists them. The empty set has its name too."""
     return answer.labels or ((answer.label,) if answer.label else ())
 
@@ -205,7 +205,7 @@ def is_part(name: str) -> bool:
     return split_name(name)[1] != WHOLE
 
 
-def check_is_here(answer: Answer) -> None:
+def check_is_here(answer: ImageAnswer) -> None:
     if not os.path.isfile(file_of(answer.image)):
         raise RattaError("it is not a file on this machine")
 

@@ -17,7 +17,7 @@ from ratta._inputs.labels.field_tables import ECOTAXA_ID, ECOTAXA_STAMP, TIMELAP
 from ratta._inputs.tables.csv_files import legible
 from ratta._outputs.copies import as_png, copy_name, is_converted, readable_suffix
 from ratta._outputs.records import Record, write_sheet
-from ratta._project.answers import PERSON, Answer
+from ratta._project.answers import PERSON, ImageAnswer
 from ratta._project.exports.export import Export, classes_of, is_part
 from ratta._project.exports.rows import guess_of
 
@@ -38,7 +38,7 @@ def to_timelapse(export: Export) -> None:
     above = (folder for folder in (export.archive, *export.archive.parents) if any(folder.glob("*.tdb")))
     root = next(above, export.archive)
 
-    def row(answers: Sequence[Answer]) -> Record:
+    def row(answers: Sequence[ImageAnswer]) -> Record:
         first = answers[0]
         file = Path(split_name(first.image)[0])
         folder = PureWindowsPath(file.parent.relative_to(root) if file.is_absolute() else file.parent)
@@ -68,7 +68,7 @@ def to_ecotaxa(export: Export) -> None:
     members: dict[str, str] = {}
     taken: set[str] = set()
 
-    def add(answer: Answer) -> None:
+    def add(answer: ImageAnswer) -> None:
         export.check_unchanged(answer)
         name = re.sub(r"[^\w.-]", "_", legible(copy_name(answer.image).stem)).lstrip("-.")
         while not name or name.casefold() in taken:

@@ -16,7 +16,7 @@ from ratta._inputs.labels.label_studio import IMAGE_KEY, LOCAL_FILES
 from ratta._inputs.tables.csv_files import legible
 from ratta._outputs.copies import BROWSER_SUFFIXES, is_member, readable_suffix, write_copy
 from ratta._outputs.records import DECIMALS, write_json_items
-from ratta._project.answers import PERSON, Answer
+from ratta._project.answers import PERSON, ImageAnswer
 from ratta._project.exports.export import Export, check_is_here, classes_of, common_folder, is_part
 
 _CHOICES = "label"
@@ -49,12 +49,12 @@ def to_label_studio(export: Export) -> None:
     # Label Studio serves only from a storage that lies below its document root.
     root = common_folder(map(str, storages)) or Path.cwd()
 
-    def file_of(answer: Answer) -> Path:
+    def file_of(answer: ImageAnswer) -> Path:
         if _is_shown(answer.image):
             return Path(answer.image)
         return converted / (answer.id + readable_suffix(answer.image, BROWSER_SUFFIXES))
 
-    def prepare(answer: Answer) -> None:
+    def prepare(answer: ImageAnswer) -> None:
         if answer.image.startswith(_WEB):
             return
         check_is_here(answer)
@@ -64,7 +64,7 @@ def to_label_studio(export: Export) -> None:
                 converted.mkdir(parents=True, exist_ok=True)
                 write_copy(answer.image, answer.id, file_of(answer), export.rendering)
 
-    def address(answer: Answer) -> str:
+    def address(answer: ImageAnswer) -> str:
         if answer.image.startswith(_WEB):
             return answer.image
         return LOCAL_FILES + quote(os.fsencode(file_of(answer).relative_to(root).as_posix()))
@@ -88,7 +88,7 @@ def _is_shown(image: str) -> bool:
     return image.startswith(_WEB) or (is_readable and not is_part(image) and not is_member(image))
 
 
-def _task(answer: Answer, address: str, stamp: str) -> dict[str, Any]:
+def _task(answer: ImageAnswer, address: str, stamp: str) -> dict[str, Any]:
     value = {"choices": list(map(legible, classes_of(answer)))}
     result = [{"from_name": _CHOICES, "to_name": IMAGE_KEY, "type": "choices", "value": value}]
     # Label Studio's CSV sets these keys beside its own `id`, and a `by` would still say "model" there.

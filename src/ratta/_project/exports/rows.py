@@ -10,7 +10,7 @@ from ratta._base.parts import split_name
 from ratta._inputs.labels.entries import MODEL_LABEL, NO_ANSWER, STAMP
 from ratta._outputs.part_fields import PART_COLUMNS, part_cells, part_keys
 from ratta._outputs.records import SHEET_WRITERS
-from ratta._project.answers import PERSON, Answer
+from ratta._project.answers import PERSON, ImageAnswer
 from ratta._project.exports.export import Export, SitedAnswer
 
 _COLUMNS = ("image", "id", "label", "score", "by", MODEL_LABEL)
@@ -39,7 +39,7 @@ def fact_cells(answer: SitedAnswer) -> dict[str, str | None]:
     return {"site": site, "taken": taken.isoformat(timespec="seconds") if taken else None, "burst": burst}
 
 
-def guess_of(answer: Answer) -> str | None:
+def guess_of(answer: ImageAnswer) -> str | None:
     """Return the label if no person stands behind it. Written twice, it shows a later correction."""
     return None if answer.by == PERSON else answer.label or NO_ANSWER
 

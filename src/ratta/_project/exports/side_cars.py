@@ -17,7 +17,7 @@ from ratta._inputs.images.video import VIDEO_SUFFIXES
 from ratta._outputs.copies import is_member
 from ratta._outputs.embedded_xmp import embedded_packet
 from ratta._outputs.xmp import keyword_for, with_keywords
-from ratta._project.answers import Answer
+from ratta._project.answers import ImageAnswer
 from ratta._project.exports.export import Export, check_folder, classes_of
 
 _SUFFIXES = (".xmp", ".XMP")
@@ -43,7 +43,7 @@ def to_side_cars(export: Export) -> None:
         check_folder(output)
     media_in = lru_cache(_FOLDERS_HELD)(_media_by_stem)
 
-    def write(answers: Sequence[Answer]) -> None:
+    def write(answers: Sequence[ImageAnswer]) -> None:
         export.check_unchanged(answers[0])
         image = Path(split_name(answers[0].image)[0])
         if is_member(str(image)):

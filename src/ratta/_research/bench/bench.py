@@ -21,7 +21,7 @@ from ratta._encoders.cache import Entry
 from ratta._encoders.devices.machine import describe_machine
 from ratta._encoders.views.kinds import Views
 from ratta._inputs.images.pictures import Broken
-from ratta._inputs.labels.labelled import Item, Labelled, as_files, sample
+from ratta._inputs.labels.labelled import Labelled, LabelledItem, as_files, sample
 from ratta._inputs.settings import Settings
 from ratta._model.evidence import Posterior
 from ratta._research.bench.results import Comparison, Outcome
@@ -51,7 +51,7 @@ class Bench:
         self.settings = settings
         self.notes = list(data.notes)
         self.unreadable: dict[str, str] = {}
-        self.items: list[Item] = []
+        self.items: list[LabelledItem] = []
         self.files: list[str] = []
         self.queries: list[Encoded] = []
         """Each image's plain view."""
@@ -128,7 +128,7 @@ class Bench:
             },
         }
 
-    def _encode_plain(self, items: list[Item]) -> float:
+    def _encode_plain(self, items: list[LabelledItem]) -> float:
         """Sort the items into readable and unreadable, and return the seconds that it took."""
         files = as_files(items, Path(self._scratch.name))
         started = time.perf_counter()

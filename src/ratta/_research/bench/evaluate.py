@@ -18,7 +18,7 @@ from ratta._research.bench.benchmarks import find_benchmark
 from ratta._research.bench.results import Comparison, Evaluation
 from ratta._research.catalogue import maker
 from ratta._setup.methods import NAMES, RECOMMENDED, MethodMaker, name_of
-from ratta._setup.setup import Named, NamedSetup
+from ratta._setup.setup import NamedParts, NamedSetup
 
 Methods = str | Iterable[str | MethodMaker]
 _USUAL = ("zero-shot", "text", "ratta", RECOMMENDED)
@@ -50,7 +50,7 @@ def evaluate(
     """
     makers, reference = choose_methods(methods, reference)
     runtime = Runtime(device, backend, read_rendering(bands, value_range))
-    named = Named(
+    named = NamedParts(
         classes=classes,
         index=index,
         template=template or None,
@@ -66,7 +66,7 @@ class Trial:
     """Labelled data, and a classifier to try on it. Building one checks the call, and does nothing slow."""
 
     def __init__(
-        self, data: PathInput, named: Named, root: PathInput | None = None, split: str | None = None
+        self, data: PathInput, named: NamedParts, root: PathInput | None = None, split: str | None = None
     ) -> None:
         described = (
             None if named.classes is None else read_classes(named.classes, keep_repeats=root is not None)

@@ -9,7 +9,7 @@ from pathlib import Path
 from ratta._base.errors import UsageError
 from ratta._base.files import read_text
 from ratta._inputs.files.folders import ImageFiles
-from ratta._inputs.labels.labelled import Item
+from ratta._inputs.labels.labelled import LabelledItem
 
 _FACES_EASY = 252
 """The label of the class that is left out of Caltech256."""
@@ -36,14 +36,14 @@ class DataFolders:
         return dict(line.split(maxsplit=1) for line in self.lines(name))
 
 
-Split = tuple[list[str], list[Item]]
+Split = tuple[list[str], list[LabelledItem]]
 Layout = Callable[[DataFolders], Split]
 
 
 def split_json(place: DataFolders) -> Split:
     parts = json.loads(place.text(place.split))
     names = {label: name for rows in parts.values() for _, label, name in rows}
-    items = [Item(str(place.images / path), label) for path, label, _ in parts["test"]]
+    items = [LabelledItem(str(place.images / path), label) for path, label, _ in parts["test"]]
     return [names[label] for label in range(len(names))], items
 
 
@@ -56,21 +56,25 @@ def caltech256(place: DataFolders) -> Split:
         if item.label < _FACES_EASY:
             kept.append(item)
         elif item.label > _FACES_EASY:
-            kept.append(Item(item.path, item.label - 1))
+            kept.append(LabelledItem(item.path, item.label - 1))
     return names, kept
 
 
 def aircraft(place: DataFolders) -> Split:
     variants = place.pairs(place.split)
     names = place.lines("variants.txt")
-    items = [Item(str(place.images / f"{key}.jpg"), names.index(name)) for key, name in variants.items()]
+    items = [
+        LabelledItem(str(place.images / f"{key}.jpg"), names.index(name)) for key, name in variants.items()
+    ]
     return names, items
 
 
 def resisc45(place: DataFolders) -> Split:
     classes = {file: file.rpartition("_")[0] for file in place.lines(place.split)}
     names = sorted(set(classes.values()))
-    items = [Item(str(place.images / name / file), names.index(name)) for file, name in classes.items()]
+    items = [
+        LabelledItem(str(place.images / name / file), names.index(name)) for file, name in classes.items()
+    ]
     return names, items
 
 
@@ -79,7 +83,7 @@ def cub200(place: DataFolders) -> Split:
     files = place.pairs("images.txt")
     labels = {key: int(number) - 1 for key, number in place.pairs("image_class_labels.txt").items()}
     names = {labels[key]: _species(file) for key, file in files.items()}
-    items = [Item(str(place.images / files[key]), labels[key]) for key in tested]
+    items = [LabelledItem(str(place.images / files[key]), labels[key]) for key in tested]
     return [names[label] for label in range(len(names))], items
 
 
@@ -114,5 +118,5 @@ def _folders(place: DataFolders) -> list[Path]:
     return [folder for folder in place.images.iterdir() if folder.is_dir()]
 
 
-def _items(folders: dict[int, Path]) -> list[Item]:
-    return [Item(file, label) for label, folder in folders.items() for file in ImageFiles([folder])]
+def _items(folders: dict[int, Path]) -> list[LabelledItem]:
+    return [LabelledItem(file, label) for label, folder in folders.items() for file in ImageFiles([folder])]

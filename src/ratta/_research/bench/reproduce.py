@@ -18,7 +18,7 @@ from ratta._research.bench.benchmarks import BENCHMARKS, Benchmark, find_benchma
 from ratta._research.catalogue import maker
 from ratta._research.rivals.prompt_sets import ensemble_templates
 from ratta._research.task import Task
-from ratta._setup.setup import Named, NamedSetup
+from ratta._setup.setup import NamedParts, NamedSetup
 
 # The paper gives these one prompt on every data set.
 _PLAIN_PROMPT = ("zero-shot", "tpt", "c-tpt", "rlcf")
@@ -64,7 +64,7 @@ class Reproduction:
 
     def _bench(self, benchmark: Benchmark, data: Labelled, index: Path | str) -> Bench:
         settings = replace(self.settings, percentile=benchmark.percentile, regime=benchmark.regime)
-        named = Named(index=index, template=benchmark.template, runtime=self.runtime)
+        named = NamedParts(index=index, template=benchmark.template, runtime=self.runtime)
         return Bench(data, NamedSetup(named, data.classes), settings, self.limit)
 
     def _inputs(self, benchmark: Benchmark) -> tuple[Labelled, Path | str]:

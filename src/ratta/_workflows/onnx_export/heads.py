@@ -14,7 +14,7 @@ from ratta._core.learning import recipe as learning_recipe
 from ratta._core.learning.columns import ColumnSpace
 from ratta._core.learning.learner import EVEN_ODDS, Learner
 from ratta._core.learning.space import Space
-from ratta._core.learning.survey import Names, Survey
+from ratta._core.learning.survey import Survey, TextWeights
 from ratta._core.pool import Pool
 from ratta._core.recipe import Recipe
 from ratta._setup.methods import RECOMMENDED
@@ -43,7 +43,7 @@ def linear(vectors: Traced, weights: Array) -> Head:
     return Head(_softmax(vectors @ weights.T))
 
 
-def untaught(vectors: Traced, names: Names, pool: Pool | None) -> Head:
+def untaught(vectors: Traced, names: TextWeights, pool: Pool | None) -> Head:
     """Mirror a model with no labels."""
     prior, odds = _first_answers(vectors, names, pool)
     return Head(prior * _expit(odds))
@@ -80,7 +80,7 @@ def unit(vectors: Traced) -> Traced:
     return vectors / _lengths(vectors).clip(min=TINY)
 
 
-def _first_answers(vectors: Traced, names: Names, pool: Pool | None) -> tuple[Traced, Traced]:
+def _first_answers(vectors: Traced, names: TextWeights, pool: Pool | None) -> tuple[Traced, Traced]:
     """Return the prior, and the log-odds [images, 1] of being of some class."""
     text = vectors @ names.weights.T
     logits = _logits(vectors, text, pool) if pool else text

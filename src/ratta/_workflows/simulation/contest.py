@@ -7,7 +7,7 @@ import numpy as np
 
 from ratta._base.work import progress
 from ratta._core.arrays import Array
-from ratta._core.learning.survey import Names
+from ratta._core.learning.survey import TextWeights
 from ratta._workflows.simulation.ours import our_choice, our_learner
 from ratta._workflows.simulation.replay import (
     Case,
@@ -28,7 +28,7 @@ LEARNERS: dict[str, Learner] = {RATTA: our_learner, **RIVALS}
 CHOOSERS: dict[str, Chooser] = {RATTA: our_choice, "random": at_random, "margin": least_margin}
 
 
-class Method(NamedTuple):
+class Contestant(NamedTuple):
     learner: str
     chooser: str
 
@@ -37,11 +37,11 @@ class Method(NamedTuple):
         return RATTA if self == OURS else f"{self.learner}/{self.chooser}"
 
 
-OURS = Method(RATTA, RATTA)
+OURS = Contestant(RATTA, RATTA)
 RIVAL_METHODS = (
-    Method(RATTA, "random"),
-    Method(RATTA, "margin"),
-    *(Method(learner, chooser) for learner in RIVALS for chooser in (RATTA, "random")),
+    Contestant(RATTA, "random"),
+    Contestant(RATTA, "margin"),
+    *(Contestant(learner, chooser) for learner in RIVALS for chooser in (RATTA, "random")),
 )
 
 
@@ -54,10 +54,10 @@ class Contest:
         self._case = case
         self._budgets = budgets
         self._choosers = choosers
-        self._runs: dict[tuple[Method, int], Run] = {}
+        self._runs: dict[tuple[Contestant, int], Run] = {}
         self._followed: dict[tuple[str, bytes], Run] = {}
 
-    def run(self, method: Method, seed: int) -> Run:
+    def run(self, method: Contestant, seed: int) -> Run:
         if (method, seed) not in self._runs:
             if method.chooser == RATTA and method != OURS:
                 run = self.follow(method.learner, self.run(OURS, seed).asked)
@@ -76,11 +76,16 @@ class Contest:
 
 
 def compare(
-    vectors: Array, truth: Array, names: Names, methods: Sequence[Method], budgets: Sequence[int], seeds: int
+    vectors: Array,
+    truth: Array,
+    names: TextWeights,
+    methods: Sequence[Contestant],
+    budgets: Sequence[int],
+    seeds: int,
 ) -> dict[str, dict[str, Any]]:
     """Each method's figures, by its name. A seed has one run on all the images, and one with some apart."""
     on_all = Contest(whole(vectors, truth, names), budgets)
-    apart: dict[Method, list[Run]] = {method: [] for method in methods}
+    apart: dict[Contestant, list[Run]] = {method: [] for method in methods}
     with progress("Replaying", seeds * len(methods), "replay") as bar:
         for seed in range(seeds):
             on_most = Contest(with_some_apart(vectors, truth, names, seed), budgets)
@@ -94,7 +99,7 @@ def compare(
     }
 
 
-def _figures(method: Method, on_all: list[Run], with_apart: list[Run]) -> dict[str, Any]:
+def _figures(method: Contestant, on_all: list[Run], with_apart: list[Run]) -> dict[str, Any]:
     accuracy, _, calibration = np.array([run.marks for run in on_all]).T
     _, held_apart, _ = np.array([run.marks for run in with_apart]).T
     distinct = len({run.asked.tobytes() for run in on_all})

@@ -16,7 +16,7 @@ from ratta._core.goal.rounds import Round
 from ratta._core.goal.standing import Attempt, Standing
 from ratta._core.learning.choosing import choose
 from ratta._core.learning.learner import learn
-from ratta._core.learning.survey import Archive
+from ratta._core.learning.survey import SurveyedArchive
 
 USUAL_BATCH = 10
 _RANDOM_ACTIONS = (Action.SAMPLE, Action.DRAW, Action.EXTEND, Action.BEGIN)
@@ -37,7 +37,7 @@ Fitter = Callable[[Array], Fitted]
 """From each image's label [images], or `UNLABELLED`."""
 
 
-def fit_ours(archive: Archive, labels: Array) -> Fitted:
+def fit_ours(archive: SurveyedArchive, labels: Array) -> Fitted:
     rows = np.flatnonzero(labels != UNLABELLED)
     space = archive.survey.space
     lesson = learn(space, archive.seen.take(rows), labels[rows])

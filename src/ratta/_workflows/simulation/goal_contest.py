@@ -12,7 +12,7 @@ from ratta._base.work import progress
 from ratta._core.arrays import UNLABELLED, Array
 from ratta._core.goal.claims import Accuracy, Claim, Recall, is_reached
 from ratta._core.goal.proof import RISK
-from ratta._core.learning.survey import Archive
+from ratta._core.learning.survey import SurveyedArchive
 from ratta._workflows.simulation.finishing import USUAL_BATCH, Finishing, Fitter, fit_ours
 
 _PAC_SHARE = 0.2
@@ -92,7 +92,7 @@ def buscar_p(is_hit: Array, images: int, share: float) -> float:
 
 
 def compare_on_goal(
-    archive: Archive, truth: Array, claims: Sequence[Claim], seeds: int, rivals: bool
+    archive: SurveyedArchive, truth: Array, claims: Sequence[Claim], seeds: int, rivals: bool
 ) -> dict[str, dict[str, Any]]:
     """Return each method's figures, by its name."""
     fit = partial(fit_ours, archive)

@@ -9,7 +9,7 @@ from ratta._core.arrays import Array
 from ratta._core.learning.choosing import choose
 from ratta._core.learning.learner import Lesson, learn
 from ratta._core.learning.recipe import TUNING, Tuning
-from ratta._core.learning.survey import Archive, Seen, survey_archive
+from ratta._core.learning.survey import ImageFeatures, SurveyedArchive, survey_archive
 from ratta._workflows.simulation.replay import Answers, Images, Turn
 
 _SEEDS = 2**32
@@ -17,7 +17,7 @@ _SEEDS = 2**32
 
 @dataclass(frozen=True)
 class OurAnswers(Answers):
-    archive: Archive
+    archive: SurveyedArchive
     lesson: Lesson
     scores: Array
     """[archive, outputs]."""
@@ -43,6 +43,6 @@ def our_choice(turn: Turn, count: int, random: np.random.Generator) -> Array:
     return np.array([question.row for question in questions], np.int64)
 
 
-def _surveyed(images: Images, smoothing: float) -> tuple[Archive, Seen | None]:
+def _surveyed(images: Images, smoothing: float) -> tuple[SurveyedArchive, ImageFeatures | None]:
     archive = survey_archive(images.archive, images.names, replace(TUNING, smoothing=smoothing))
     return archive, archive.survey.see(images.apart) if len(images.apart) else None

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ratta._core.arrays import Array
-from ratta._core.learning.survey import Names
+from ratta._core.learning.survey import TextWeights
 from ratta._research.bench import metrics
 
 SHARE_APART = 0.2
@@ -21,7 +21,7 @@ Prepared = TypeVar("Prepared")
 class Images:
     """All that a method may see, beside the labels that it has asked for."""
 
-    def __init__(self, vectors: Array, size: int, names: Names) -> None:
+    def __init__(self, vectors: Array, size: int, names: TextWeights) -> None:
         """The first `size` of the unit `vectors` are the archive. The rest are only to be answered."""
         self.vectors = vectors
         self.size = size
@@ -95,11 +95,11 @@ class Run(NamedTuple):
     """[budgets, the fields of Marks]."""
 
 
-def whole(vectors: Array, truth: Array, names: Names) -> Case:
+def whole(vectors: Array, truth: Array, names: TextWeights) -> Case:
     return Case(Images(vectors, len(vectors), names), truth)
 
 
-def with_some_apart(vectors: Array, truth: Array, names: Names, seed: int) -> Case:
+def with_some_apart(vectors: Array, truth: Array, names: TextWeights, seed: int) -> Case:
     """A seeded fifth of the images is neither in the archive nor askable."""
     order = np.random.default_rng(seed).permutation(len(vectors))
     return Case(Images(vectors[order], len(vectors) - count_apart(len(vectors)), names), truth[order])
