@@ -35,6 +35,8 @@ ID_BYTES = 32
 ROUNDS = 10
 BATCH = 10
 GOAL = 95
+MOST_WITH_A_GOAL = 1_000_000
+"""Images. An audit begins with a pass that answers for them all, which is slow on more."""
 
 
 def real_images(arguments: argparse.Namespace, classes: int) -> tuple[Array, Array, TextWeights]:
@@ -94,12 +96,15 @@ def measure(arguments: argparse.Namespace, size: int, classes: int, file: Path) 
         return seconds
 
     ours = median(rounds())
-    project.goal(accuracy=GOAL)
-    with_goal = rounds()
+    with_goal = ["", ""]
+    if size <= MOST_WITH_A_GOAL:
+        project.goal(accuracy=GOAL)
+        seconds = rounds()
+        with_goal = [f"{median(seconds):.2f}", f"{max(seconds):.2f}"]
     peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1e6
     peer = peer_seconds(project, labels)
-    figures = (ours, peer, ours / peer, median(with_goal), max(with_goal), survey, peak)
-    return [f"{size:,}", str(classes), *(f"{figure:.2f}" for figure in figures)]
+    cells = [f"{figure:.2f}" for figure in (ours, peer, ours / peer, survey, peak)]
+    return [f"{size:,}", str(classes), *cells[:3], *with_goal, *cells[3:]]
 
 
 def peer_seconds(project: Project, labels: dict[int, int]) -> float:

@@ -129,6 +129,7 @@ def test_the_address_may_be_left_out():
     ]
 
 
+@pytest.mark.slow
 def test_a_cluster_that_does_not_answer(ratta, photos, tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -58,6 +58,7 @@ def test_kills_at_any_moment(writer, tmp_path, siglip):
     assert_resumes(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_full_disk(writer, tmp_path):
     for largest_file in (100, 1000, 10_000):
         assert writer(largest_file)[1]() == 1

@@ -28,7 +28,7 @@ def test_both_views_agree(index, large):
     held = open_view(index.store)
     large()
     stored = open_view(index.store)
-    assert (type(held), type(stored)) == (ArrayView, StoredView)
+    assert isinstance(held, ArrayView) and isinstance(stored, StoredView)
     assert (list(stored.ids), list(stored.sources), dict(stored.rows)) == (held.ids, held.sources, held.rows)
     assert stored.rows_of([held.ids[7], "unknown", held.ids[2]]).tolist() == [2, 7]
     assert stored.samples([5, 1, 5]) == held.samples([5, 1, 5])

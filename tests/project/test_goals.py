@@ -288,3 +288,10 @@ def test_an_image_with_several_classes_is_right_only_if_its_whole_set_is(project
     assert "red;green" in {each.label for each in unseen(project)}
     for name, share in (("red", 2 / 3), ("green", 1 / 3)):
         assert status.classes[name].prevalence.low <= 100 * share <= status.classes[name].prevalence.high
+
+
+def test_an_answer_keeps_the_purpose_that_it_was_asked_for(project):
+    sought = project.next(3, find=NAMES[0])
+    answer(Project.open(project.path), sought)
+    answer(project, project.next(2))
+    assert [each.purpose for each in project.history()] == ["find"] * 3 + ["teach"] * 2

@@ -115,9 +115,9 @@ def test_no_sibling_is_shown_as_evidence(project, tiles, tmp_path):
         classifier.load(tmp_path / "c").predict(tiles[1]),
     ]
     for prediction in predictions:
-        files = {file_of(image.source) for each in prediction.evidence for image in each.images}
-        assert file_of(tiles[3 * TILES]) in files
-        assert file_of(tiles[1]) not in files
+        files = {file_of(image.source).name for each in prediction.evidence for image in each.images}
+        assert file_of(tiles[3 * TILES]).name in files
+        assert file_of(tiles[1]).name not in files
 
 
 def test_tiles_are_listed_in_their_order(project, tiles):

@@ -154,6 +154,7 @@ def test_overload_gets_503_and_the_rest_are_batched(classifier):
         )
 
 
+@pytest.mark.slow
 def test_the_command_follows_its_index_and_ends_gently(siglip, pile, tmp_path):
     index = Index.open(tmp_path / "index", create=True, model=siglip)
     command = [
@@ -213,6 +214,7 @@ def test_a_quotation_mark_in_a_name_comes_back(server):
     assert found["image"] == '5" nail.jpg'
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(server, tmp_path):
     command = [
         Path(sys.executable).with_name("schemathesis"),

@@ -26,7 +26,7 @@ from ratta._cli import (
 )
 from ratta._cli.terminal import fail, new_app, prepare_streams
 
-app = new_app("Classify images from class names and a pile of unlabelled images, with evidence.")
+app = new_app("Finish sorting an archive of images to a goal, for few looks, with proof.")
 app.command()(review.review)
 app.command()(demo.demo)
 app.command()(classify.classify)

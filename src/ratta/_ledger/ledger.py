@@ -20,6 +20,7 @@ from ratta._ledger.state import AUDIT, BULK, CLEAR, LABEL, NONE_OF_THESE, SKIP, 
 Expected = Mapping[str, Label | None]
 """The label that the caller last saw on each image, or None where it had none."""
 
+_PURPOSES = "purposes"
 _STAMP = re.compile(r"r([0-9]{1,15})-[0-9a-f]+")
 
 
@@ -73,8 +74,9 @@ class Ledger:
         With a `key`, a label that an image has already is stored again, so that it outlasts an undo of the
         first. `origin` stands for the file that the labels came from.
         """
-        asked = {**(purposes or {}), **dict.fromkeys(unchecked, BULK)}
         with self.writing() as (connection, state):
+            purposes = purposes or settings.read_setting(connection, _PURPOSES) or {}
+            asked = {**purposes, **dict.fromkeys(unchecked, BULK)}
             if earlier := changes.change_with_key(connection, key):
                 return earlier
             for each in set(labels.values()):
@@ -92,6 +94,13 @@ class Ledger:
             details += f", {unseen:,} unchecked" if unseen else ""
             details += f", replacing {counted(replaced, 'label')}" if replaced else ""
             return _store(connection, who, "labelled", rows, details, key, origin)
+
+    def remember_purposes(self, purposes: Mapping[str, str]) -> None:
+        """Note why some images were asked about, for answers that come back without saying."""
+        with self.writing() as (connection, state):
+            earlier = settings.read_setting(connection, _PURPOSES) or {}
+            still_open = {key: purpose for key, purpose in earlier.items() if not state.is_checked(key)}
+            settings.write_settings(connection, **{_PURPOSES: still_open | dict(purposes)})
 
     def skip(
         self, samples: Sequence[Sample], who: str | None = None, *, key: str | None = None

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -34,7 +35,7 @@ from ratta._ledger.settings import (
     read_settings,
     write_settings,
 )
-from ratta._ledger.state import Label, State, class_list
+from ratta._ledger.state import FIND, VERIFY, Label, State, class_list
 from ratta._project import text_weights
 from ratta._project.answers import ImageAnswer
 from ratta._project.asking import Asker
@@ -182,7 +183,11 @@ class Project:
         """
         if audit and find is not None:
             raise UsageError("an audit is drawn at random, so it cannot find a class")
-        return self.audit_questions(count) if audit else self.questions(count, find=find)
+        questions = self.audit_questions(count) if audit else self.questions(count, find=find)
+        if purposes := {each.id: each.purpose for each in questions if each.purpose in (VERIFY, FIND)}:
+            with suppress(RattaError):  # A project on a read-only disk takes no answers either.
+                self.ledger.remember_purposes(purposes)
+        return questions
 
     def release(self) -> int:
         """Free the images that an audit has drawn and nobody has answered. Return how many there were."""

@@ -123,14 +123,17 @@ def test_a_large_grid_keeps_its_place_and_labels_what_it_never_loaded(page, tmp_
         button(page, "Filters").click()
         page.get_by_label("Folder").select_option(label=f"site ({MANY - 11})")
         expect(page.locator("#total")).to_have_text(f"{MANY - 11} images")
+        page.get_by_role("button", name="Filters (1)").click()
         page.get_by_role("button", name="Select all").click()
-        seen(page, 6)
+        has_seen = "id => import('./static/review/grid.js').then(({ seen }) => seen.has(id))"
+        until(lambda: page.evaluate(has_seen, tile(page, 0).get_attribute("data-id")))
         page.get_by_label("Label the selection").get_by_role("button", name="None of these").click()
         expect(tile(page, 0)).to_contain_text("none of these")
         saved(page)
         assert server.labels() == {f"{number:03}.png": "none of these" for number in range(MANY - 11)}
         assert MANY - 60 < len(server.review.ledger.state().unchecked) < MANY - 11
 
+        page.get_by_role("button", name="Filters (1)").click()
         page.get_by_label("Folder").select_option(label="site 2 (11)")
         expect(page.locator("#total")).to_have_text("11 images")
         page.get_by_label("Search by").select_option("name")
