@@ -112,7 +112,7 @@ def _with_set(
     prediction: Prediction, probabilities: Array, names: Sequence[str], min_score: float
 ) -> Prediction:
     """The score is the chance that the whole set is right."""
-    labels = tuple(names[at] for at in np.flatnonzero(probabilities > EVEN_ODDS))
+    labels = tuple(names[at] for at in np.flatnonzero(probabilities > EVEN_ODDS).tolist())
     score = float(np.maximum(probabilities, 1 - probabilities).prod())
     label = SEPARATOR.join(labels) if labels and score >= min_score else None
     return replace(prediction, label=label, labels=labels, score=score)

@@ -44,7 +44,8 @@ class ImageFeatures(NamedTuple):
         return self._replace(of_columns=self.of_columns[:, :0])
 
     def take(self, rows: Array | slice) -> "ImageFeatures":
-        return ImageFeatures(*(each.take(rows) if isinstance(each, Places) else each[rows] for each in self))
+        vectors, places, prior, odds, of_columns = self
+        return ImageFeatures(vectors[rows], places.take(rows), prior[rows], odds[rows], of_columns[rows])
 
     @classmethod
     def joined(cls, parts: Sequence["ImageFeatures"]) -> "ImageFeatures":
