@@ -173,7 +173,7 @@ def _tiff(file: IO[bytes]) -> Pieces:
     tiff = tifffile.TiffFile(cast(BinaryIO, file), is_lsm=False, is_scanimage=False)
     tops = [each.aspage() for each in tiff.pages]
     pages = [page for top in tops for page in (top, *(each.aspage() for each in top.pages or ()))]
-    full = [page for page in pages if not page.is_reduced and sum(page.databytecounts)]
+    full = [page for page in pages if not page.is_reduced and any(page.databytecounts)]
     if not full:  # The picture lies where only its maker's software looks.
         yield from _sensor(file)
     for page in full:

@@ -34,7 +34,7 @@ def read_tags(file: IO[bytes]) -> Tags:
         file.seek(0)
         return Tags(parse_time(file.read(_BYTES_SEARCHED).decode("latin-1")), HIDDEN)
     times = (parse_time(str(tags.get(tag))) for tag in _TIME_TAGS)
-    orientation = tags.get(ExifTags.Base.Orientation)
+    orientation = tags.get(ExifTags.Base.Orientation, UPRIGHT)
     return Tags(
         next(filter(None, times), None), int(orientation) if orientation in _ORIENTATIONS else UPRIGHT
     )
