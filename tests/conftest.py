@@ -1,6 +1,9 @@
 import json
 import logging
 import os
+import random
+import secrets
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -38,19 +41,30 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory, worker_id):
-    cache = tmp_path_factory.mktemp("cache")
+    folder = tmp_path_factory.mktemp("cache")
     if worker_id != "master":
         # Converting a model is slow, so the workers share that part of their caches.
         converted = tmp_path_factory.getbasetemp().parent / "graphs"
         converted.mkdir(exist_ok=True)
-        (cache / "graphs").symlink_to(converted)
+        (folder / "graphs").symlink_to(converted)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RATTA_CACHE_DIR", str(cache))
+        patch.setenv("RATTA_CACHE_DIR", str(folder))
         patch.setenv("RATTA_BACKEND", "torch")  # No model is converted unless a test names a back end.
         # No test may find a real account, or go looking for one.
         for name in [name for name in os.environ if name.startswith(("AWS_", "OPENAI_", "RAY_ADDRESS"))]:
             patch.delenv(name)
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def seeded_salts():
+    """A project's salt decides which images it draws, so a test gets the same salts in every run."""
+    seeded = cache(random.Random)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            secrets, "randbits", lambda bits: seeded(os.environ.get("PYTEST_CURRENT_TEST")).getrandbits(bits)
+        )
         yield
 
 

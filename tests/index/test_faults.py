@@ -41,6 +41,7 @@ def assert_resumes(folder):
     assert (result.images, result.problems) == (60, ())
 
 
+@pytest.mark.slow
 def test_kills_at_any_moment(writer, tmp_path, siglip):
     index, moments = Index.open(tmp_path / "index", create=True, model=siglip), random.Random(0)
     held = 0

@@ -115,7 +115,7 @@ def exported(module: "TowerModule", input_shape: tuple[int, ...]) -> Network:
         torch.onnx.export(
             module,
             (torch.zeros(1, *input_shape),),
-            content,  # type: ignore[arg-type]
+            content,
             input_names=[INPUT],
             output_names=list(module.outputs),
             dynamic_axes={INPUT: {0: BATCH}},
