@@ -84,7 +84,7 @@ def replay_of(folder: Path, name: str, layers: bool = True) -> tuple[FieldArchiv
 def features(arguments: argparse.Namespace) -> None:
     rows = [
         [
-            "SurveyedArchive",
+            "Archive",
             "Images",
             "Features",
             "Five a class",
@@ -108,7 +108,7 @@ def features(arguments: argparse.Namespace) -> None:
 def scores(arguments: argparse.Namespace) -> None:
     rows = [
         [
-            "SurveyedArchive",
+            "Archive",
             "Labels",
             "Right",
             "Mean score",
@@ -158,7 +158,7 @@ def tree(arguments: argparse.Namespace) -> None:
 
 
 def sets(arguments: argparse.Namespace) -> None:
-    rows = [["SurveyedArchive", "Images", "Learner", "Labels", " / ".join(map(str, SET_BUDGETS))]]
+    rows = [["Archive", "Images", "Learner", "Labels", " / ".join(map(str, SET_BUDGETS))]]
     for name in arguments.archives or SEVERAL:
         field, replay = replay_of(arguments.field, name)
 

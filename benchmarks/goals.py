@@ -194,7 +194,7 @@ def recall(case: Case, arguments) -> Iterator[dict]:
 def report(results: list[tuple[Case, dict]]) -> None:
     """Give each archive's mean for each goal, and then each group's."""
     columns = list(results[0][1])
-    rows = [["SurveyedArchive", "rows", *columns]]
+    rows = [["Archive", "rows", *columns]]
     for key in (lambda case: f"{case.name} ({len(case.truth):,})", lambda case: f"mean: {case.group}"):
         groups = {}
         for case, result in results:
