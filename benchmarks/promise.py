@@ -59,7 +59,8 @@ class Session(Finishing):
         while not (standing := self.standing()).meets(claim):
             if not standing.askable.any():
                 return False
-            allowed = claim.allowed(len(self.told), BOOK.tally(self.fitted.answers))
+            answered = Codebook(self.fitted.chances.shape[1]).tally(self.fitted.answers)
+            allowed = claim.allowed(len(self.told), answered)
             step = audit_step(standing, clean_exposure(standing.findings(claim), standing.risk(), allowed))
             waiting = np.concatenate([[], *(each.rows[each.unanswered] for each in standing.rounds)]).astype(
                 int
