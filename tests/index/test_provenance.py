@@ -102,6 +102,13 @@ def test_a_table_gives_the_sites(make, folder, tmp_path, table, by):
     assert sites(open_view(index.store).provenance()) == ["Ridge", "Ridge", "=Ford", "=Ford"]
 
 
+def test_sites_that_differ_only_in_their_spaces_are_one(make, folder, tmp_path):
+    index = make(folder)
+    (tmp_path / "sites.csv").write_text("Folder,Station\nn,Old ford\ns,Old\u00a0 ford\n", encoding="utf-8")
+    assert index.join(tmp_path / "sites.csv", site="Station").sites == 1
+    assert set(sites(open_view(index.store).provenance())) == {"Old ford"}
+
+
 def test_a_table_that_is_unclear_stores_nothing(make, folder, tmp_path):
     (folder / "s/2.jpg").rename(folder / "s/0.jpg")
     index = make(folder)

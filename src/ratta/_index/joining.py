@@ -60,7 +60,8 @@ def read_sites(source: PathInput, site: str, by: str | None) -> list[tuple[str, 
         if value.encode(errors="replace").decode() != value:
             raise not_utf8(path)
         if name and value:
-            rows.append((f"{path}: row {number}", unguarded(name), unguarded(value)))
+            # A pasted no-break space must not make a second site that looks like the first.
+            rows.append((f"{path}: row {number}", unguarded(name), " ".join(unguarded(value).split())))
     return rows
 
 
