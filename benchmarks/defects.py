@@ -99,9 +99,7 @@ def main() -> None:
         "--detail": with_detail,
     }
     scorers = {name: lambda some, each=each: -each(some)[:, good] for name, each in learners.items()}
-    scorers["--detail, good labels alone"] = lambda some: oddness.oddness(
-        detail, detail[some][~is_defect[some]]
-    )
+    scorers["--detail, good labels alone"] = lambda some: -with_detail(some[~is_defect[some]])[:, good]
     scorers["--detail, no labels"] = lambda _: oddness.oddness(detail)
     sites = field.sites[:size]
     columns = [(count, by_site) for by_site in (False, True) for count in BUDGETS]

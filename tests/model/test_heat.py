@@ -32,9 +32,17 @@ def test_rare_patches_stay_odd_though_the_bank_was_learnt_with_them():
     patches[:6, :, 6] = random.normal(size=(6, 2, 24))
     distances = oddness.distances(unit(patches), oddness.learn_bank(unit(patches)))
     column = oddness.summary(distances)
-    for good in (None, column[40:]):
-        assert len(set(np.argsort(-oddness.oddness(column, good))[:6]) & set(range(6))) >= 5
+    assert len(set(np.argsort(-oddness.oddness(column))[:6]) & set(range(6))) >= 5
     assert peak(oddness.odd_places(distances[oddness.oddness(column).argmax()])) == (1, 2)
+
+
+def test_a_defect_in_a_fifth_of_the_images_gets_no_centre_of_its_own():
+    random = np.random.default_rng(0)
+    textures = random.normal(size=(5, 24))
+    patches = textures[random.integers(5, size=(60, 2, 16))] + 0.05 * random.normal(size=(60, 2, 16, 24))
+    patches[:12, :, :3] = random.normal(size=24) + 0.3 * random.normal(size=(12, 2, 3, 24))
+    distances = oddness.distances(unit(patches), oddness.learn_bank(unit(patches)))
+    assert distances[:12, :, :3].min() > 0.3 > distances[12:].max()
 
 
 @pytest.mark.parametrize("place", [(3, 10), (7, 7), (11, 4)])

@@ -1,8 +1,11 @@
 """How odd an image's patches are, by their distance from a bank of the archive's usual ones.
 
 This follows PatchCore (Roth et al., 2022) and AnomalyDINO (Damm et al., 2025). Their banks hold good images
-alone. This one needs no labels: it holds the means of clusters, in which a rare defect leaves no trace.
+alone. This one needs no labels: it holds the means of clusters, in which a rare defect leaves no trace, and
+it is learnt a second time without the oddest images.
 """
+
+import math
 
 import numpy as np
 
@@ -15,11 +18,19 @@ TOP_COUNTS = (1, 3, 10)
 _ROUNDS = 4
 _PATCHES_A_CENTRE = 20
 _LEAST_DISTANCE = 1e-4
-_FEWEST_GOOD = 5
+_USUAL_SHARE = 2 / 3
+"""The share of the images that the second bank is learnt from."""
 
 
 def learn_bank(patches: Array) -> Array:
     """Cluster unit patches [images, layers, patches, width] into a bank [layers, centres, width]."""
+    first = _bank(patches)
+    column = np.vstack([summary(distances(image[None], first)) for image in patches])
+    usual = oddness(column).argsort(kind="stable")[: math.ceil(_USUAL_SHARE * len(patches))]
+    return _bank(patches[usual])
+
+
+def _bank(patches: Array) -> Array:
     layers = (patches[:, at].reshape(-1, patches.shape[-1]) for at in range(patches.shape[1]))
     return np.stack([_centres(each.astype(np.float32)) for each in layers]).astype(np.float16)
 
@@ -58,8 +69,7 @@ def odd_places(distances: Array) -> Array:
     return distances.mean(0).reshape(side, side)
 
 
-def oddness(column: Array, good: Array | None = None) -> Array:
-    """Score the rows of the column `detail`, the oddest highest. `good` holds the rows of good images."""
+def oddness(column: Array) -> Array:
+    """Score the rows of the column `detail`, the oddest highest."""
     values = column.astype(np.float32)
-    usual = values if good is None or len(good) < _FEWEST_GOOD else good.astype(np.float32)
-    return ((values - usual.mean(0)) / (usual.std(0) + TINY**0.5)).mean(1) if len(values) else values[:, 0]
+    return ((values - values.mean(0)) / (values.std(0) + TINY**0.5)).mean(1) if len(values) else values[:, 0]

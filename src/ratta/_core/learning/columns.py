@@ -60,6 +60,14 @@ class ColumnSpace:
         of_layers = [2 * layer.reduction.axes.shape[1] for layer in self.layers]
         return of_layers + ([] if self.detail is None else [self.detail.axes.shape[1]])
 
+    @property
+    def first_shares(self) -> Array:
+        """[1 + blocks]: the shares of the kernel that the embedding and each block have before any label."""
+        equal = np.full(1 + len(self.layers), 1 / (1 + len(self.layers)))
+        if self.detail is None:
+            return equal
+        return np.append((1 - recipe.DETAIL_SHARE) * equal, recipe.DETAIL_SHARE)
+
     def group_means(self, classes: int) -> Array:
         """[classes, features]: the mean features of the anchors with each answer of the prior."""
         means = np.hstack([np.empty((classes, 0)), *(0.5**0.5 * each.space.groups for each in self.layers)])

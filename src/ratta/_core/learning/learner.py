@@ -231,10 +231,9 @@ def _shared_out(allowed: Array, chances: Array) -> Array:
 
 
 def _kernel(space: FeatureSpace, tuning: Tuning, good_names: float, several: bool) -> Kernel:
-    count = 1 + len(space.columns.widths)
     separation = tuning.separation + good_names * recipe.SEPARATION_FOR_GOOD_NAMES
     offset = recipe.OFFSET_FOR_SETS if several else recipe.OFFSET
-    return Kernel(space, tuning, separation, np.full(count, 1 / count), offset)
+    return Kernel(space, tuning, separation, space.columns.first_shares, offset)
 
 
 def _guarding_unlabelled(kernel: Kernel, members: Array) -> Kernel:

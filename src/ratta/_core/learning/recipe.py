@@ -57,8 +57,10 @@ LAYER_BLOCKS = 3
 """Parts of the column `layers`, one for each layer. The best layer differs between archives."""
 LAYER_AXES = 128
 """Principal axes kept of each layer: twice as many gained nothing."""
+DETAIL_SHARE = 0.5
+"""The first share of the column `detail`: whoever asks for it expects small defects to decide."""
 SHARE_INERTIA = 4
-"""Labels' worth of belief that the blocks have equal shares, so that a few labels cannot drop one."""
+"""Labels' worth of belief in the blocks' first shares, so that a few labels cannot drop one."""
 LEAST_SHARE = 0.01
 
 # The learner.
