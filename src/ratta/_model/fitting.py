@@ -16,7 +16,6 @@ from ratta._model.prior import Prior, cached_for
 from ratta._model.texts import Descriptions
 
 _CITED_A_CLASS = 100
-_LIKELY = 0.5
 
 
 class Guesses(NamedTuple):
@@ -26,7 +25,6 @@ class Guesses(NamedTuple):
     scores: Array
     """The chance that the whole answer is right."""
     fits_none: Array
-    """Whether *none of these* is the answer or is likely, which it can be before the model is taught it."""
 
 
 def fit(
@@ -75,10 +73,10 @@ class Fit:
         return self.lesson.learner.probabilities(self.scores(seen), seen)
 
     def guess(self, seen: ImageFeatures) -> Guesses:
-        probabilities = self.probabilities(seen)
-        outputs = self.lesson.learner.answers(probabilities)
-        fits_none = (outputs == self.features.classes) | (probabilities[:, -1] > _LIKELY)
-        return Guesses(outputs, self.lesson.learner.sureness(probabilities), fits_none)
+        learner, probabilities = self.lesson.learner, self.probabilities(seen)
+        return Guesses(
+            learner.answers(probabilities), learner.sureness(probabilities), learner.fits_none(probabilities)
+        )
 
     @cached_property
     def guesses(self) -> Guesses:

@@ -38,6 +38,8 @@ class ImageAnswer:
     """Where an image may have several classes: their names."""
     best: str | None = None
     """Where the classes have a tree: the likeliest leaf, or node of the level that was asked for."""
+    may_fit_none: bool = False
+    """Whether the model finds it likely that an image with no label is of none of the classes."""
 
 
 def answers_of(snapshot: "Snapshot", with_scores: bool, level: int | None) -> Iterator[ImageAnswer]:
@@ -68,8 +70,9 @@ def answers_of(snapshot: "Snapshot", with_scores: bool, level: int | None) -> It
         labels: list[Label | None] = list(map(label_of, codes.tolist()))
         if has_tree and level is None:
             labels, scores = _deepest_sure(snapshot, events, probabilities)
-        columns = (events.tolist(), codes.tolist(), labels, scores.tolist(), chances)
-        for event, code, label, score, row in zip(*columns, strict=True):
+        fits_none = fit.lesson.learner.fits_none(probabilities).tolist()
+        columns = (events.tolist(), codes.tolist(), labels, scores.tolist(), fits_none, chances)
+        for event, code, label, score, may_fit_none, row in zip(*columns, strict=True):
             sample = next(samples)
             by = MODEL
             if looked := snapshot.event_labels.get(event):
@@ -86,6 +89,7 @@ def answers_of(snapshot: "Snapshot", with_scores: bool, level: int | None) -> It
                 scores=dict(zip(grading.names, row.tolist(), strict=True)) if with_scores else None,
                 labels=names_of(label or NONE_OF_THESE) if state.several else None,
                 best=grading.names[code] if has_tree else None,
+                may_fit_none=may_fit_none and by == MODEL,
             )
 
 

@@ -16,6 +16,7 @@ import lxml.html
 import openpyxl
 import pytest
 import tiny
+from reviewing import truth
 
 from ratta import Index, Project
 from ratta._inputs.classes.folder_names import folder_name
@@ -200,6 +201,15 @@ def test_scores_give_every_classs_probability(ratta, project, tmp_path):
         )
     assert project.label(tmp_path / "a.csv") is None
     assert ratta("project", "export", project.path, "--scores", "-o", tmp_path / "sorted").code == 2
+
+
+def test_rows_mark_the_images_that_may_fit_no_class(index, pile, tmp_path):
+    project = Project.create(tmp_path / "p.ratta", ["red", "green"], index)
+    project.label({path: truth(path).replace("blue", "none of these") for path in pile[:18]})
+    project.export(tmp_path / "a.csv")
+    rows = csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
+    marked = {Path(row["image"]) for row in rows if row["may_fit_none"] == "True"}
+    assert marked == {path for path in pile[18:] if truth(path) == "blue"} != set()
 
 
 def test_a_workbook_past_the_row_limit_is_refused(export, tmp_path, monkeypatch):

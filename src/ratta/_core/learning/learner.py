@@ -95,6 +95,10 @@ class Learner:
             )
         return (probabilities if self.rejects else probabilities[:, :-1]).argmax(1)
 
+    def fits_none(self, probabilities: Array) -> Array:
+        """[images]: whether *none of these* is the answer, or is likely though it has not been taught."""
+        return (self.answers(probabilities) == len(self.offset) - 1) | (probabilities[:, -1] > EVEN_ODDS)
+
     def sets(self, probabilities: Array) -> Array:
         """[images, classes]: whether each class is in the answer."""
         if self.several:

@@ -26,7 +26,7 @@ def columns(export: Export) -> list[str]:
     )
     state = export.snapshot.state
     best = ["best"] if state.tree.has_groups and not state.several else []
-    return [*_COLUMNS, *parts, *best, *export.known_facts, STAMP, *scores]
+    return [*_COLUMNS, *parts, *best, "may_fit_none", *export.known_facts, STAMP, *scores]
 
 
 def table_row(export: Export, answer: SitedAnswer) -> dict[str, object]:
@@ -73,6 +73,7 @@ def _fields(export: Export, answer: SitedAnswer) -> dict[str, object]:
     values = (split_name(answer.image)[0], answer.id, answer.label, answer.score, answer.by, guess_of(answer))
     return dict(zip(_COLUMNS, values, strict=True)) | {
         "best": answer.best,
+        "may_fit_none": answer.may_fit_none,
         **fact_cells(answer),
         STAMP: export.stamp(answer),
     }
