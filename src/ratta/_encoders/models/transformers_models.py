@@ -95,8 +95,17 @@ class Towers:
         return VisionOutputs(result.pooler_output, features, patches, result.last_hidden_state)
 
     def vision_module(self) -> TowerModule:
-        heads = self.config.vision_config.num_attention_heads
-        return TowerModule(self.vision, self.see_layers, VisionOutputs._fields, heads)
+        def run(pixels: Tensor) -> VisionOutputs:
+            outputs = self.see_layers(pixels)
+            if self.config.model_type == "clip":
+                return outputs
+            # This gives the head's own result, for a small part of its work.
+            whole = pool_windows(self.vision.vision_model.head, outputs.last_tokens, torch.ones(1, 1))
+            return outputs._replace(embeddings=whole[:, 0])
+
+        return TowerModule(
+            self.vision, run, VisionOutputs._fields, self.config.vision_config.num_attention_heads
+        )
 
     def text_module(self) -> TowerModule:
         """Return SigLIP's text tower after its table of tokens, which is large and takes no work."""

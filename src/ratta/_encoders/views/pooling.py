@@ -1,15 +1,9 @@
-"""Views from one pass of SigLIP's tower: only its attention-pooling head is rerun for each window."""
+"""SigLIP's attention-pooling head, for the whole image or for many windows of one pass of the tower."""
 
 from typing import Any
 
-import torch
 from torch import Tensor
 from torch.nn.functional import linear
-
-# The order in which torch packs the three projections of attention.
-_QUERY = 0
-_KEY = 1
-_VALUE = 2
 
 
 def pool_windows(head: Any, tokens: Tensor, overlaps: Tensor) -> Tensor:
@@ -19,16 +13,17 @@ def pool_windows(head: Any, tokens: Tensor, overlaps: Tensor) -> Tensor:
     everything gives the model's own embedding.
     """
     attention = head.attention
-    weights_of = attention.in_proj_weight.chunk(3)
-    biases_of = attention.in_proj_bias.chunk(3)
+    heads, width = attention.num_heads, attention.embed_dim
+    to_query, to_keys, to_values = attention.in_proj_weight.chunk(3)
+    # The keys' bias adds the same to every patch's logit, so it has no effect.
+    query_bias, _, value_bias = attention.in_proj_bias.chunk(3)
 
-    def project(source: Tensor, part: int) -> Tensor:
-        return linear(source, weights_of[part], biases_of[part]).unflatten(-1, (attention.num_heads, -1))
-
-    query = project(head.probe[0, 0], _QUERY)
-    keys = project(tokens, _KEY)
-    values = project(tokens, _VALUE)
-    logits = torch.einsum("hd,iphd->ihp", query, keys) * attention.head_dim**-0.5
-    weights = (logits[:, :, None, :] + overlaps.log()).softmax(-1)
-    pooled = attention.out_proj(torch.einsum("ihvp,iphd->ivhd", weights, values).flatten(2))
+    # The query is the same for every image, and a mean commutes with a linear map. So no patch is projected.
+    query = linear(head.probe[0], to_query, query_bias).reshape(heads, 1, -1) * attention.head_dim**-0.5
+    directions = (query @ to_keys.reshape(heads, -1, width))[:, 0]
+    logits = linear(tokens, directions).transpose(1, 2)
+    weights = (logits[:, :, None] + overlaps.log()).softmax(-1)  # [images, heads, views, patches]
+    means = weights @ tokens[:, None]
+    values = means @ to_values.reshape(heads, -1, width).transpose(1, 2)
+    pooled = attention.out_proj(values.transpose(1, 2).flatten(2) + value_bias)
     return pooled + head.mlp(head.layernorm(pooled))
