@@ -91,17 +91,17 @@ def test_exports_give_the_audited_answers_until_the_goal_is_cleared(project):
     assert any(each.label != before[each.id][0] for each in unseen(project))
 
 
-def test_only_added_images_are_asked_about(project, tmp_path):
+def test_only_added_images_are_audited(project, tmp_path):
     project.goal(accuracy=85)
     finish(project)
     new = tiny.write_pictures(tmp_path / "more", 90, start=IMAGES)
     project.index.add(new)
     assert not project.status().goal.met
-    asked = []
+    audited = set()
     while questions := project.next(20):
-        asked += [Path(each.image) for each in questions]
+        audited |= {Path(each.image) for each in questions if each.purpose == "audit"}
         answer(project, questions)
-    assert set(asked) < set(new)
+    assert set() < audited < set(new)
     assert 85 <= project.status().overall.low <= percent_right(project)
 
 

@@ -1,8 +1,9 @@
 """Whether the classes' names agree with the pictures, judged without labels.
 
 Where names fit, the text draws its borders between the groups of like images, and the pool changes few of
-its answers. Where they do not, the borders run through the groups, and the pool changes many. Two names that
-are cleanly swapped leave the borders where they were, so only a label can show them.
+its answers. Where they do not, the borders run through the groups, and the pool changes many. Or else no name
+stands out for most images. Two names that are cleanly swapped leave the borders where they were, so only a
+label can show them.
 """
 
 import numpy as np
@@ -20,6 +21,9 @@ _PRIOR_AGREEMENTS = 5
 
 def names_disagree(archive: SurveyedArchive) -> bool:
     """True if the label-free answers should not be trusted. False is no promise that they are right."""
+    pool = archive.survey.pool
+    if pool and not pool.clarity:
+        return True
     size = len(archive.seen.vectors)
     rows = np.random.default_rng(0).choice(size, min(size, _SAMPLE), replace=False)
     text = archive.seen.vectors[rows] @ archive.survey.names.weights.T

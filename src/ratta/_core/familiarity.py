@@ -12,7 +12,7 @@ from scipy.linalg import solve_triangular
 from scipy.special import bdtrc, ndtri
 
 from ratta._core.arrays import LAYERS, TINY, Array, Columns
-from ratta._core.learning.recipe import LAYER_BLOCKS
+from ratta._core.reduction import layers_in
 
 UNFAMILIAR = 1
 """Distances are in units of the bar, so an image beyond this is unfamiliar."""
@@ -113,7 +113,7 @@ def _blocks(embeddings: Array, layers: Array, scales: Array) -> Array:
     values = np.hstack([embeddings, layers]).astype(np.float32)
     values *= scales[: values.shape[1]]
     first, rest = np.hsplit(values, [embeddings.shape[1]])
-    parts = [first, *(np.array_split(rest, LAYER_BLOCKS, axis=1) if rest.size else ())]
+    parts = [first, *(layers_in(rest) if rest.size else ())]
     width = min(_WIDTH, first.shape[1])
     padded = (np.pad(part, [(0, 0), (0, -part.shape[1] % width)]) for part in parts)
     return np.stack([part.reshape(len(part), -1, width).sum(1) for part in padded])

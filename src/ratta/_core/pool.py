@@ -1,14 +1,15 @@
 """What `ratta-plus` works out once for a class list: a pool of images, a metric and soft labels."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
-from ratta._core import clusters, recipe
-from ratta._core.arrays import TINY, Array, Searchable, best, blocks, unit
+from ratta._core import clusters, recipe, reduction
+from ratta._core.arrays import LAYERS, NO_COLUMNS, TINY, Array, Columns, Searchable, best, blocks, unit
 from ratta._core.clusters import Clusters, SoftLabels
 from ratta._core.metric import Metric, learn_metric
 from ratta._core.recipe import Recipe
@@ -32,13 +33,15 @@ class Pool:
     """[]: from 0 to 1."""
     radius: Array
     """[]: the members' median distance from the centre, in the metric."""
+    clarity: Array = field(default_factory=lambda: np.zeros((), np.float32))
+    """[]: from 0 to 1, how sure the text is of the members. A stored pool may not say."""
 
     def to_arrays(self) -> dict[str, Array]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        return cls(**{field.name: arrays[field.name] for field in fields(cls)})
+        return cls(**{each.name: arrays[each.name] for each in fields(cls) if each.name in arrays})
 
     @property
     def classes(self) -> int:
@@ -64,12 +67,25 @@ class Pool:
 
 def retrieve(index: Searchable, weights: Array, settings: Recipe) -> Array:
     """The rows of a pool, sorted. `weights` [classes, dim] turn an image into the logits of `text`."""
-    found = index.nearest(weights, settings.retrieved)
+    most = max(settings.retrieved, recipe.RETRIEVED_IF_UNCLEAR // len(weights))
+    found = index.nearest(weights, most)
     rows = np.unique(found.rows)
     if not len(rows):
         return rows
-    fits = np.concatenate([(index.embeddings(rows[block]) @ weights.T).max(1) for block in blocks(len(rows))])
-    return rows[is_relevant(fits, found.scores, settings.clutter)]
+    texts = (index.embeddings(rows[block]) @ weights.T for block in blocks(len(rows)))
+    fits, sureness = np.hstack([[text.max(1), _sureness(text)] for text in texts])
+    relevant = is_relevant(fits, found.scores, settings.clutter)
+    count = round(np.interp(_clarity(sureness[relevant]), (0, 1), (most, settings.retrieved)))
+    return np.intersect1d(rows[relevant], found.rows[:, :count])
+
+
+def _sureness(text: Array) -> Array:
+    """[images]: the probability of the answer, from the logits [images, classes] of `text`."""
+    return softmax(text, axis=1).max(1)
+
+
+def _clarity(sureness: Array) -> float:
+    return float(recipe.CLEAR.at(sureness.mean()))
 
 
 def is_relevant(fits: Array, class_logits: Array, clutter: float) -> Array:
@@ -79,33 +95,59 @@ def is_relevant(fits: Array, class_logits: Array, clutter: float) -> Array:
     return fits >= min(well_fitted - clutter, always_kept[0])
 
 
-def fit_pool(vectors: Array, weights: Array, settings: Recipe, files: Array | None = None) -> Pool | None:
+def fit_pool(
+    vectors: Array,
+    weights: Array,
+    settings: Recipe,
+    files: Array | None = None,
+    columns: Columns = NO_COLUMNS,
+) -> Pool | None:
     """Fit unit vectors [members, dim], unless they are too few. `files` [members] numbers their files."""
     if len(vectors) < recipe.FEWEST_IMAGES:
         return None
     classes = len(weights)
-    metric = learn_metric(vectors[_one_of_each(files, len(vectors))], settings.shrinkage)
+    distinct = _one_of_each(files, len(vectors))
+    metric = learn_metric(vectors[distinct], settings.shrinkage)
     offsets = metric.offsets(vectors)
-    radius = np.array(np.median(np.linalg.norm(offsets, axis=1)), np.float32)
+    radius = np.median(np.linalg.norm(offsets, axis=1))
     images = unit(offsets)
+
     text = vectors @ weights.T
-    candidates = best(text, recipe.CANDIDATES).copy()
-    logits = np.take_along_axis(text, candidates, 1)
+    clarity = _clarity(_sureness(text))
+    # Of names that the model barely knows, some fit every image better than the others do.
+    fair = text - settings.fairness * (1 - clarity) * text.mean(0)
+    candidates = best(fair, recipe.CANDIDATES).copy()
+    logits, fair_logits = (np.take_along_axis(each, candidates, 1) for each in (text, fair))
+    seen = _with_layers(images, columns, distinct, settings.layer_share * (1 - clarity), settings.shrinkage)
 
     def settle(labels: SoftLabels, boldness: float) -> SoftLabels:
         for _ in range(settings.rounds):
-            described = clusters.describe_clusters(images, labels, classes)
-            labels = clusters.relabel(images, logits, labels, described, boldness)
+            described = clusters.describe_clusters(seen, labels, classes)
+            labels = clusters.relabel(seen, fair_logits, labels, described, boldness)
         return labels
 
-    labels = settle(clusters.first_labels(logits, candidates), boldness=0)
+    labels = settle(clusters.first_labels(fair_logits, candidates), boldness=0)
     boldness = settings.boldness
     if boldness is None:
         boldness = clusters.boldness_for(clusters.coverage(logits, labels, classes))
     labels = settle(labels, boldness)
     mass = labels.total(labels.shares, classes).clip(min=TINY)
     cluster_logits = labels.total(labels.shares * logits, classes) / mass
-    return Pool(images, *metric, *labels, cluster_logits, np.array(boldness, np.float32), radius)
+    scalars = (np.array(each, np.float32) for each in (boldness, radius, clarity))
+    return Pool(images, *metric, *labels, cluster_logits, *scalars)
+
+
+def _with_layers(images: Array, columns: Columns, distinct: Array, share: float, shrinkage: float) -> Array:
+    """Widen unit vectors [members, dim], so that `share` of their likeness is that of the middle layers."""
+    is_right_size = len(distinct) >= reduction.FEWEST_IMAGES and len(images) <= recipe.MOST_WITH_LAYERS
+    if not (share and is_right_size and LAYERS in columns):
+        return images
+    parts = [images * (1 - share) ** 0.5]
+    for values in reduction.layers_in(columns[LAYERS]):
+        reduced = unit(reduction.leading_axes(values[distinct])(values))
+        metric = learn_metric(reduced[distinct], shrinkage)
+        parts.append(metric(reduced) * (share / reduction.LAYER_BLOCKS) ** 0.5)
+    return np.hstack(parts)
 
 
 def _one_of_each(files: Array | None, members: int) -> Array:

@@ -38,6 +38,12 @@ class Recipe:
     """Nats: an image that fits every class this much worse than the pool's best do is of none."""
     shrinkage: float = 3
     """Mean variances, added in every direction, since a small pool estimates a covariance badly."""
+    fairness: float = 0.7
+    """The share of an unclear name's lead on all images that is taken off. At 1, a common class is split."""
+    layer_share: float = 0.5
+    """The share of likeness that the middle layers give, in labelling a pool whose names are unclear."""
+    leniency: float = 0.75
+    """The share of the evidence against a clear name that is dropped, if the archive has gaps."""
     rounds: int = 10
     """Rounds of relabelling: each goes halfway, so ten have settled."""
     rivalry: float = 0.4
@@ -51,6 +57,8 @@ class Recipe:
 # Choosing the pool.
 FEWEST_IMAGES = 8
 """Images: fewer have no groups to find."""
+RETRIEVED_IF_UNCLEAR = 2000
+"""Images for all the classes together. Unclear names fetch the same few, and miss most of a common class."""
 BEST_OF_A_CLASS = 5
 """Images whose mean logit says how well the archive can fit a class."""
 WELL_FITTED = 0.75
@@ -59,6 +67,10 @@ ALWAYS_KEPT = 50
 """Images that are never dropped as clutter, since fewer teach no metric."""
 
 # Labelling the pool.
+CLEAR = Ramp(none=0.6, full=0.75)
+"""The mean probability of the text's answers in the pool, from which the names' *clarity* comes."""
+MOST_WITH_LAYERS = 20_000
+"""Images, whose middle layers take 180 MB. A larger pool is labelled from its embeddings alone."""
 CANDIDATES = 16
 """Classes that an image may belong to, so that memory is linear in the pool."""
 SOFTNESS = ByBoldness(0.7, 1)

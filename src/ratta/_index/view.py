@@ -139,9 +139,12 @@ class IndexView(ABC):
         view.version = None
         return view
 
+    def lazy_features(self, rows: Array) -> Columns:
+        """Return `features`, which are read only if they are used."""
+        return LazyFeatures(self.columns, partial(self.features, rows)) if self.columns else NO_COLUMNS
+
     def subset(self, rows: Array) -> "ArrayView":
-        columns = LazyFeatures(self.columns, partial(self.features, rows)) if self.columns else NO_COLUMNS
-        return ArrayView(self.embeddings(rows), self.samples(rows.tolist()), columns=columns)
+        return ArrayView(self.embeddings(rows), self.samples(rows.tolist()), columns=self.lazy_features(rows))
 
 
 class ArrayView(IndexView):

@@ -42,8 +42,8 @@ class Prior:
 
         def build() -> Arrays:
             rows = retrieve(view, names.weights, recipe) if names.weights.any() else np.empty(0, np.int64)
-            members = view.subset(rows)
-            pool = fit_pool(view.embeddings(rows), names.weights, recipe, members.groups)
+            groups = view.subset(rows).groups
+            pool = fit_pool(view.embeddings(rows), names.weights, recipe, groups, view.lazy_features(rows))
             return {"rows": rows} | pool.to_arrays() if pool else {"rows": rows[:0]}
 
         return cls.from_arrays(cached_for(view, build, [names.weights], "prior", recipe), view, names, recipe)

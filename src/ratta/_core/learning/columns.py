@@ -9,28 +9,18 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
 
-from ratta._core.arrays import DETAIL, LAYERS, TINY, Array, Columns, blocks, unit
+from ratta._core.arrays import DETAIL, LAYERS, Array, Columns, blocks, unit
 from ratta._core.learning import recipe
 from ratta._core.learning.space import Space, learn_space
-
-_MOST_FOR_AXES = 1024
-"""Anchors: enough to find the leading axes of a layer."""
-_LEAST_SPREAD = 1e-3
-"""Of the mean spread: a value that hardly varies is not blown up."""
-
-
-class Reduction(NamedTuple):
-    """A linear map that standardises some values, and may keep only their leading axes."""
-
-    centre: Array
-    """[width]."""
-    axes: Array
-    """[width, reduced]."""
-
-    def __call__(self, values: Array) -> Array:
-        return (values.astype(np.float32) - self.centre) @ self.axes
+from ratta._core.reduction import (
+    FEWEST_IMAGES,
+    LAYER_BLOCKS,
+    Reduction,
+    layers_in,
+    leading_axes,
+    standardising,
+)
 
 
 class Layer(NamedTuple):
@@ -77,7 +67,7 @@ class ColumnSpace:
         """[images, features]: the blocks side by side."""
         features = np.empty((images, sum(self.widths)), np.float32)
         for block in blocks(images if self.names else 0):
-            parts = np.array_split(columns[LAYERS][block], len(self.layers), axis=1) if self.layers else []
+            parts = layers_in(columns[LAYERS][block]) if self.layers else []
             found = [layer.features(part) for layer, part in zip(self.layers, parts, strict=True)]
             found += [] if self.detail is None else [self.detail(columns[DETAIL][block])]
             features[block] = np.hstack(found)
@@ -94,7 +84,7 @@ class ColumnSpace:
         def reduction(name: str) -> Reduction:
             return Reduction(*(arrays[f"{name}.{field}"] for field in Reduction._fields))
 
-        names = [f"layer{number}" for number in range(recipe.LAYER_BLOCKS)] if "layer0.axes" in arrays else []
+        names = [f"layer{number}" for number in range(LAYER_BLOCKS)] if "layer0.axes" in arrays else []
         layers = tuple(Layer(reduction(name), Space.from_arrays(arrays, f"{name}.space")) for name in names)
         return cls(layers, reduction(DETAIL) if f"{DETAIL}.axes" in arrays else None)
 
@@ -112,32 +102,13 @@ class FeatureSpace(Space):
 
 def learn_columns(anchors: Columns, prior: Array, agreement: Array, smoothing: float) -> ColumnSpace:
     """Learn from the anchors' columns, and from the prior [anchors, classes]. A few anchors teach nothing."""
-    if len(prior) < recipe.FEWEST_FOR_COLUMNS:
+    if len(prior) < FEWEST_IMAGES:
         return ColumnSpace()
     layers = []
-    for values in np.array_split(anchors[LAYERS], recipe.LAYER_BLOCKS, axis=1) if LAYERS in anchors else ():
-        reduction = _leading_axes(values.astype(np.float32))
+    for values in layers_in(anchors[LAYERS]) if LAYERS in anchors else ():
+        reduction = leading_axes(values)
         layers.append(Layer(reduction, learn_space(unit(reduction(values)), prior, agreement, smoothing)))
-    detail = None
-    if DETAIL in anchors:
-        values = anchors[DETAIL].astype(np.float32)
-        detail = Reduction(values.mean(0), np.diag(1 / (_spread(values) * values.shape[1] ** 0.5)))
-    return ColumnSpace(tuple(layers), detail)
-
-
-def _leading_axes(values: Array) -> Reduction:
-    """Find the principal axes of the standardised values, through the smaller matrix of image pairs."""
-    centre = values.mean(0)
-    spread = _spread(values)
-    sample = (values[:: 1 + (len(values) - 1) // _MOST_FOR_AXES] - centre) / spread
-    count = min(recipe.LAYER_AXES, len(sample) - 1, values.shape[1])
-    _, loadings = eigh(sample @ sample.T, subset_by_index=(len(sample) - count, len(sample) - 1))
-    return Reduction(centre, np.ascontiguousarray(unit(loadings.T @ sample).T / spread[:, None]))
-
-
-def _spread(values: Array) -> Array:
-    spread = values.std(0)
-    return spread.clip(min=max(_LEAST_SPREAD * float(spread.mean()), TINY**0.5))
+    return ColumnSpace(tuple(layers), standardising(anchors[DETAIL]) if DETAIL in anchors else None)
 
 
 def _named(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:

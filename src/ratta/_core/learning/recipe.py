@@ -51,12 +51,6 @@ CENTRE_PRIOR = 4
 """Images at the origin, added to the mean, or a lone example would be centred away."""
 
 # The other columns.
-FEWEST_FOR_COLUMNS = 16
-"""Images: fewer have no axes to find."""
-LAYER_BLOCKS = 3
-"""Parts of the column `layers`, one for each layer. The best layer differs between archives."""
-LAYER_AXES = 128
-"""Principal axes kept of each layer: twice as many gained nothing."""
 DETAIL_SHARE = 0.5
 """The first share of the column `detail`: whoever asks for it expects small defects to decide."""
 SHARE_INERTIA = 4

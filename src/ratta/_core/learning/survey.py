@@ -147,7 +147,8 @@ def survey_archive(
     rows = np.empty(0, np.int64)
     if names.weights.any():
         rows = retrieve(InMemory(vectors), names.weights, Recipe())
-    pool = fit_pool(vectors[rows], names.weights, Recipe(), groups[rows])
+    pooled = {name: each[rows] for name, each in columns.items()}
+    pool = fit_pool(vectors[rows], names.weights, Recipe(), groups[rows], pooled)
     anchors = anchor_rows(len(vectors), rows)
     found = survey(
         names, pool, vectors[anchors], tuning, {name: each[anchors] for name, each in columns.items()}

@@ -1,0 +1,78 @@
+"""How a pool is chosen and labelled, when names are unclear or the archive has gaps."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from ratta._core import scoring
+from ratta._core.arrays import LAYERS, InMemory, unit
+from ratta._core.pool import Pool, fit_pool, retrieve
+from ratta._core.recipe import Recipe
+from ratta._index.lazy_columns import LazyFeatures
+
+CLASSES = 3
+DIM = 64
+LABELS = np.arange(300) % CLASSES
+AXES = np.eye(DIM, dtype=np.float32)
+LOOKS, WORDS = AXES[:CLASSES], AXES[CLASSES : 2 * CLASSES]
+SOURCE = AXES[-1]
+
+
+def noise(seed, width=DIM):
+    return np.random.default_rng(seed).normal(size=(len(LABELS), width)).astype(np.float32)
+
+
+def pictures(looks, words):
+    """`looks` sets the classes apart, and `words` is the part of that which the names can see."""
+    return unit(SOURCE + looks * LOOKS[LABELS] + words * WORDS[LABELS] + 0.03 * noise(0))
+
+
+def share_right(pool):
+    return (pool.candidates[np.arange(len(LABELS)), pool.shares.argmax(1)] == LABELS).mean()
+
+
+def test_unclear_names_fetch_all_of_a_small_archive_and_clear_ones_their_best():
+    one_kind = unit(SOURCE + 0.1 * WORDS[0] + 0.03 * noise(0))
+    assert len(retrieve(InMemory(one_kind), WORDS[:2], Recipe())) == len(one_kind)
+    assert len(retrieve(InMemory(one_kind), 40 * WORDS[:2], Recipe())) <= 2 * Recipe().retrieved
+
+
+def test_a_name_that_leads_on_every_image_does_not_take_the_pool():
+    vectors, weights = pictures(looks=0.1, words=0.04), 8 * WORDS
+    weights[0] += SOURCE
+    assert share_right(fit_pool(vectors, weights, Recipe(fairness=0))) < 0.5
+    assert share_right(fit_pool(vectors, weights, Recipe())) > 0.9
+
+
+def test_the_middle_layers_label_a_pool_whose_embeddings_hardly_differ():
+    vectors = pictures(looks=0, words=0.03)
+    layers = {LAYERS: (np.tile(LOOKS[LABELS, :CLASSES], 32) + 0.3 * noise(1, 96)).astype(np.float16)}
+    assert share_right(fit_pool(vectors, 20 * WORDS, Recipe())) < 0.8
+    assert share_right(fit_pool(vectors, 20 * WORDS, Recipe(), columns=layers)) > 0.95
+
+
+def test_clear_names_need_no_layers():
+    unread = LazyFeatures([LAYERS], lambda: pytest.fail("the layers were read"))
+    pool = fit_pool(pictures(looks=0.1, words=0.3), 20 * WORDS, Recipe(), columns=unread)
+    assert (pool.clarity, share_right(pool)) == (1, 1)
+
+
+def test_an_unusual_picture_of_a_clear_name_does_not_go_to_a_missing_class():
+    weights = 20 * WORDS
+    pool = fit_pool(pictures(looks=0.3, words=0.3)[LABELS < 2], weights, Recipe())
+    unusual = unit(SOURCE + 0.1 * LOOKS[0] + 0.3 * WORDS[0] + 0.2 * WORDS[2] + 0.5 * AXES[-2])[None]
+    strict, lenient = (
+        scoring.score(pool, unusual, weights, settings).logits[0]
+        for settings in (Recipe(leniency=0), Recipe())
+    )
+    assert lenient[0] - lenient[2] > strict[0] - strict[2]
+
+
+def test_a_stored_pool_with_no_clarity_answers_with_no_leniency():
+    vectors, weights = pictures(looks=0.3, words=0.3), 20 * WORDS
+    pool = fit_pool(vectors[LABELS < 2], weights, Recipe())
+    stored = Pool.from_arrays({name: each for name, each in pool.to_arrays().items() if name != "clarity"})
+    found = scoring.score(stored, vectors, weights, Recipe()).logits
+    assert np.array_equal(found, scoring.score(pool, vectors, weights, replace(Recipe(), leniency=0)).logits)
+    assert not np.array_equal(found, scoring.score(pool, vectors, weights, Recipe()).logits)
