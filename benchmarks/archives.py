@@ -16,9 +16,12 @@ import numpy as np
 import tasks
 
 from ratta._base.files import replacement
-from ratta._core.arrays import Array, unit
+from ratta._base.work import batched
+from ratta._core.arrays import LAYERS, Array, Columns, unit
 from ratta._core.learning.survey import TextWeights
+from ratta._encoders.loading import load_encoder
 from ratta._encoders.runtime import Runtime
+from ratta._inputs.images.pictures import Picture
 from ratta._inputs.labels.labelled import match_labels
 from ratta._setup.setup import NamedParts, NamedSetup
 
@@ -63,6 +66,22 @@ def load_archive(arguments: argparse.Namespace, name: str) -> LabelledArchive:
         names = TextWeights(kept["weights"], kept["anything"])
         classes = tuple(kept["classes"].tolist())
         return LabelledArchive(name, classes, names, kept["vectors"], kept["truth"], kept["is_test"])
+
+
+def paths_of(arguments: argparse.Namespace, name: str) -> list[Path]:
+    """In the order of the supplied vectors."""
+    root = arguments.data / "specialist" / name if name in SPECIALIST else arguments.data
+    file = root / "vectors.npz" if name in SPECIALIST else root / "embeddings" / f"{name}.npz"
+    return [root / path for path in np.load(file)["path"]]
+
+
+def columns_of(arguments: argparse.Namespace, name: str) -> Columns:
+    """The middle layers, which are not supplied. The first call encodes the archive."""
+    tasks.use_cache_with(arguments, [])
+    encoder = load_encoder(arguments.model, Runtime(backend=arguments.backend))
+    batches = batched(map(Picture, paths_of(arguments, name)), encoder.batch_size)
+    layers = np.concatenate([encoder.embed_with_features(some).features for some in batches])
+    return {LAYERS: layers.reshape(len(layers), -1)}
 
 
 def names_for(arguments: argparse.Namespace, name: str, classes: Sequence[str]) -> TextWeights:

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from ratta._base.work import batched
-from ratta._core.arrays import Array, unit
+from ratta._core.arrays import LAYERS, Array, Columns, unit
 from ratta._core.learning.survey import TextWeights
 from ratta._encoders.identity import DEFAULT_MODEL
 from ratta._encoders.loading import load_encoder
@@ -42,6 +42,10 @@ class FieldArchive:
     sites: Array
     groups: Array
     group = "field"
+
+    @property
+    def columns(self) -> Columns:
+        return {LAYERS: self.layers.reshape(len(self.layers), -1)}
 
     @property
     def truth(self) -> Array:

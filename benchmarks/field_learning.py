@@ -1,13 +1,13 @@
 """The learner on the field archives of field.py. Every figure is of images that were not labelled.
 
-`features` compares the embedding alone with the default features. `scores` gives the calibration and the
-suspects, with the archives of archives.py too. `tree` groups the plankton by the first word of each name.
+`untaught` compares `ratta-plus` with `text`. `features` compares the embedding alone with the default
+features. `scores` gives the calibration and the suspects. These three take the archives of archives.py too.
+ `tree` groups the plankton by the first word of each name.
 `sets` is for the archives with several classes an image.
 """
 
 import argparse
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 
 import archives
@@ -18,6 +18,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.preprocessing import scale
 from tables import print_table
 
+from ratta._core.agreement import names_disagree
 from ratta._core.arrays import Array
 from ratta._core.learning.choosing import choose
 from ratta._core.learning.learner import Lesson, learn
@@ -30,6 +31,7 @@ LEAST_BATCH = 10
 WRONG_SHARE = 0.1
 MANY_LABELS = 250
 SET_BUDGETS = (20, 60, 150)
+GOAL = 0.95
 
 
 class Replay:
@@ -72,36 +74,51 @@ class Replay:
     def random(self, count: int) -> Iterator[Array]:
         return (np.random.default_rng(seed).permutation(len(self.truth))[:count] for seed in SEEDS)
 
+    def oracle_looks(self) -> float:
+        """The percentage that is labelled when the whole archive is first right enough, with no proof."""
+        size = len(self.truth)
+        for count in range(0, size, size // 100):
+            probabilities, truth = self.answers(self.asked(count))
+            if (probabilities.argmax(1) != truth).sum() <= (1 - GOAL) * size:
+                break
+        return 100 * count / size
 
-@cache
-def replay_of(folder: Path, name: str, layers: bool = True) -> tuple[FieldArchive, Replay]:
-    field = load_field(folder, name)
-    columns = {"layers": field.layers.reshape(len(field.layers), -1)} if layers else {}
-    archive = survey_archive(field.vectors, field.names, columns=columns)
-    return field, Replay(archive, field.members if name in SEVERAL else field.truth)
+
+def replay_of(arguments: argparse.Namespace, name: str, layers: bool = True) -> Replay:
+    if name not in (*FIELD, *SEVERAL):
+        loaded = archives.load_archive(arguments, name)
+        columns = archives.columns_of(arguments, name) if layers else {}
+        return Replay(survey_archive(loaded.vectors, loaded.names, columns=columns), loaded.truth)
+    field = load_field(arguments.field, name)
+    archive = survey_archive(field.vectors, field.names, columns=field.columns if layers else {})
+    return Replay(archive, field.members if name in SEVERAL else field.truth)
+
+
+def untaught(arguments: argparse.Namespace) -> None:
+    rows = [["Archive", "The commonest class", "`text`", "`ratta-plus`", "Warned of its names"]]
+    for name in arguments.archives or (*FIELD, *archives.SPECIALIST):
+        replay = replay_of(arguments, name)
+        survey, seen = replay.archive
+        text = seen.vectors @ survey.names.weights.T
+        answers = (np.bincount(replay.truth).argmax(), text.argmax(1), seen.prior.argmax(1))
+        figures = (f"{percent(each == replay.truth):.1f}" for each in answers)
+        rows.append([name, *figures, "yes" if names_disagree(replay.archive) else "no"])
+    print_table(rows)
 
 
 def features(arguments: argparse.Namespace) -> None:
-    rows = [
-        [
-            "Archive",
-            "Images",
-            "Features",
-            "Five a class",
-            "10% labelled",
-            "30% labelled",
-            "The same, random",
-        ]
-    ]
-    for name in arguments.archives or FIELD:
+    budgets = ("Five a class", "10% labelled", "30% labelled")
+    rows = [["Archive", "Features", *budgets, "The same, random", "An oracle's looks"]]
+    for name in arguments.archives or (*FIELD, *archives.SPECIALIST):
         for layers in (False, True):
-            field, replay = replay_of(arguments.field, name, layers)
-            size = len(field.vectors)
-            counts = (5 * len(field.classes), size // 10, 3 * size // 10)
+            replay = replay_of(arguments, name, layers)
+            size = len(replay.truth)
+            counts = (5 * replay.archive.survey.classes, size // 10, 3 * size // 10)
             chosen = [f"{replay.accuracy(replay.asked(count)):.1f}" for count in counts]
-            random = (np.mean(list(map(replay.accuracy, replay.random(count)))) for count in counts)
+            means = (np.mean(list(map(replay.accuracy, replay.random(count)))) for count in counts)
+            random = " / ".join(f"{each:.1f}" for each in means)
             kind = "default" if layers else "embedding"
-            rows.append([name, f"{size:,}", kind, *chosen, " / ".join(f"{each:.1f}" for each in random)])
+            rows.append([name, kind, *chosen, random, f"{replay.oracle_looks():.0f}"])
     print_table(rows)
 
 
@@ -118,11 +135,7 @@ def scores(arguments: argparse.Namespace) -> None:
         ]
     ]
     for name in arguments.archives or (*FIELD, *archives.ARCHIVES):
-        if name in FIELD:
-            replay = replay_of(arguments.field, name)[1]
-        else:
-            loaded = archives.load_archive(arguments, name)
-            replay = Replay(survey_archive(loaded.vectors, loaded.names), loaded.truth)
+        replay = replay_of(arguments, name, layers=name in FIELD)
         classes = replay.archive.survey.classes
         for count in (
             (MANY_LABELS, 2 * MANY_LABELS) if name == "plankton" else (min(MANY_LABELS, 100 + classes),)
@@ -144,7 +157,7 @@ def scores(arguments: argparse.Namespace) -> None:
 
 
 def tree(arguments: argparse.Namespace) -> None:
-    field, replay = replay_of(arguments.field, "plankton")
+    field, replay = load_field(arguments.field, "plankton"), replay_of(arguments, "plankton")
     groups = Tree(field.classes, [(f"any {name.split()[0]}",) for name in field.classes])
     probabilities, truth = replay.answers(replay.asked(MANY_LABELS))
     nodes, _ = groups.deepest_sure(probabilities / probabilities.sum(1, keepdims=True))
@@ -160,7 +173,7 @@ def tree(arguments: argparse.Namespace) -> None:
 def sets(arguments: argparse.Namespace) -> None:
     rows = [["Archive", "Images", "Learner", "Labels", " / ".join(map(str, SET_BUDGETS))]]
     for name in arguments.archives or SEVERAL:
-        field, replay = replay_of(arguments.field, name)
+        field, replay = load_field(arguments.field, name), replay_of(arguments, name)
 
         def probe(some: Array, field: FieldArchive = field, replay: Replay = replay) -> tuple[Array, Array]:
             vectors, unseen = scale(field.vectors.astype(np.float64)), replay.unseen(some)
@@ -197,7 +210,7 @@ def _caught(replay: Replay, asked: Array, classes: int, seed: int) -> Array:
     return np.isin(wrong, [place for place, _ in replay.lesson(asked, labels).suspects()])
 
 
-PARTS = {each.__name__: each for each in (features, scores, tree, sets)}
+PARTS = {each.__name__: each for each in (untaught, features, scores, tree, sets)}
 
 if __name__ == "__main__":
     options = archives.parser(__doc__)

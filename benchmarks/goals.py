@@ -42,14 +42,8 @@ class Case(NamedTuple):
 def load_case(arguments, name: str) -> Case:
     if name in FIELD:
         field = load_field(arguments.field, name)
-        columns = {"layers": field.layers.reshape(len(field.layers), -1)}
-        return Case(
-            name,
-            "field",
-            survey_archive(field.vectors, field.names, columns=columns),
-            field.truth,
-            field.classes,
-        )
+        archive = survey_archive(field.vectors, field.names, columns=field.columns)
+        return Case(name, "field", archive, field.truth, field.classes)
     if name == JOINED:
         parts = [load_archive(arguments, each) for each in TOGETHER]
         starts = np.cumsum([0, *(len(each.classes) for each in parts)])

@@ -5,7 +5,7 @@ import csv
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -38,12 +38,15 @@ ABLATIONS = {
     "As shipped": Recipe(),
     "No whitening": Recipe(shrinkage=1e6),
     "No relabelling of the pool": Recipe(rounds=0),
+    "No fairness between names": Recipe(fairness=0),
+    "No leniency": Recipe(leniency=0),
     "Clutter kept": Recipe(clutter=math.inf),
     "No rivalry": Recipe(rivalry=0),
     "Always trusted": Recipe(doubt=100),
     "Never bold": Recipe(boldness=0),
     "Always bold": Recipe(boldness=1),
 }
+GAP_DRAWS = 5
 MIN_SCORE = 0.2
 EXAMPLES_A_CLASS = (1, 4)
 EXAMPLE_DRAWS = 3
@@ -189,6 +192,18 @@ def piles(cases: list[Case], outside_the_mean: list[Case]) -> None:
     print_table(rows)
 
 
+def gaps(cases: list[Case]) -> None:
+    """Piles with gaps again, where chance decides which classes are missing or thin."""
+    rows = [["Pile: the mean, and the worst draw", *(case.name for case in cases)]]
+    for kind in ("even", "skewed"):
+        rows.append(["half" if kind == "even" else kind])
+        for case in cases:
+            draws = (_shuffled(case, seed).piled(kind, cases) for seed in range(GAP_DRAWS))
+            gains = [metrics.percent(case.gains(plus, setup)) for setup in draws]
+            rows[-1].append(f"{np.mean(gains):+.1f}, {min(gains):+.1f}")
+    print_table(rows)
+
+
 def scores(cases: list[Case]) -> None:
     figures = defaultdict(list)
     for case in cases:
@@ -230,6 +245,12 @@ def auroc(inside: Tensor, outside: Tensor) -> float:
     """In percent. A tie counts as half a win."""
     wins = ((inside[:, None] - outside[None]).sign() + 1) / 2
     return metrics.percent(wins.numpy())
+
+
+def _shuffled(case: Case, seed: int) -> Case:
+    """The same task, whose piles are built from the classes in another order."""
+    order = torch.from_numpy(np.random.default_rng(seed).permutation(len(case.classes)))
+    return replace(case, truth=order[case.truth])
 
 
 def _score_measures(case: Case, make: Maker, cases: list[Case]) -> dict[str, float]:
@@ -283,7 +304,7 @@ def _print_means(title: str, figures: dict[str, list[float]], cases: list[Case])
 
 
 def main() -> None:
-    parts = {"scores": scores, "examples": examples, "ablation": ablation}
+    parts = {"gaps": gaps, "scores": scores, "examples": examples, "ablation": ablation}
     options = parser(__doc__)
     options.add_argument("--parts", nargs="+", choices=["piles", *parts], default=["piles", *parts])
     arguments = options.parse_args()

@@ -11,7 +11,7 @@ from pathlib import Path
 import archives
 import numpy as np
 from field import load_field
-from staging import LABELS_A_CLASS, paths_of
+from staging import LABELS_A_CLASS
 from tables import print_table
 from tasks import mean_with_interval, use_cache_with
 
@@ -31,7 +31,7 @@ def archives_of(arguments: argparse.Namespace) -> Iterator[tuple[str, TextWeight
     """Yield each archive's name, text weights, fp32 embeddings, truth and files."""
     stored = argparse.Namespace(**vars(arguments) | {"backend": "auto", "supplied": True})
     for each in archives.load_archives(stored):
-        yield each.name, each.names, each.vectors, each.truth, paths_of(arguments, each.name)
+        yield each.name, each.names, each.vectors, each.truth, archives.paths_of(arguments, each.name)
     for folder in arguments.field:
         field = load_field(folder.parent, folder.name)
         paths = [folder / path for path in np.load(folder / "vectors.npz")["path"]]

@@ -15,7 +15,7 @@ import archives
 import numpy as np
 import torch
 import transformers
-from archives import LabelledArchive
+from archives import LabelledArchive, paths_of
 from matplotlib.figure import Figure
 from shortcuts import SHORTCUTS
 from speed import BATCH, plain_tower, seconds
@@ -79,13 +79,6 @@ def cases_of(archive: LabelledArchive) -> Iterator[Case]:
 
     yield Case(archive, rows, False, untaught)
     yield Case(archive, rows, True, taught)
-
-
-def paths_of(arguments: argparse.Namespace, name: str) -> list[Path]:
-    """In the order of the supplied vectors."""
-    root = arguments.data / "specialist" / name if name in archives.SPECIALIST else arguments.data
-    file = root / "vectors.npz" if name in archives.SPECIALIST else root / "embeddings" / f"{name}.npz"
-    return [root / path for path in np.load(file)["path"]]
 
 
 def first_stage_outputs(arguments: argparse.Namespace, stage: first_stage.FirstStage, name: str) -> Array:

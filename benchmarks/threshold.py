@@ -30,7 +30,7 @@ def runs(archive: FieldArchive, labels: int, split: int) -> dict[str, list[tuple
     """For each way and run: whether the recall was called proved, the true one, and the false alarms."""
     random = np.random.default_rng(split)
     old, new = np.array_split(random.permutation(len(archive.vectors)), 2)
-    layers = archive.layers.reshape(len(archive.layers), -1)
+    layers = archive.columns[LAYERS]
     view = ArrayView(archive.vectors[old], columns={LAYERS: layers[old]})
     features = ArchiveFeatures(view, Prior.fit(view, archive.names))
     of_old = features.at(np.arange(len(old)))

@@ -9,7 +9,7 @@ import csv
 from pathlib import Path
 
 import numpy as np
-from field import FIELD, FieldArchive, load_field
+from field import FIELD, SEVERAL, FieldArchive, load_field
 from PIL import Image, ImageFilter
 from tables import print_table
 
@@ -110,7 +110,7 @@ def reduced(arguments: argparse.Namespace, images: Images) -> Images:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of the archives that field.py describes")
-    parser.add_argument("--archives", nargs="+", default=FIELD)
+    parser.add_argument("--archives", nargs="+", default=(*FIELD, *SEVERAL))
     parser.add_argument("--backend", default="auto")
     parser.add_argument("--work", type=Path, default=Path("benchmarks/work"))
     parser.add_argument("--embedding-alone", action="store_true", help="as in an index with no layers")
