@@ -52,7 +52,7 @@ def draws(sites: Array, count: int, by_site: bool) -> Iterator[tuple[Array, Arra
 def patch_distances(root: Path, rows: list[dict[str, str]]) -> Array:
     if not (root / "patches.npy").exists():
         batches = batched((decode(root / row["image"]) for row in rows), BATCH)
-        np.save(root / "patches.npy", np.concatenate([patches_of(some, "torch") for some in batches]))
+        np.save(root / "patches.npy", np.concatenate([patches_of(some, None) for some in batches]))
     patches = np.load(root / "patches.npy", mmap_mode="r")[: len(rows)]
     bank = oddness.learn_bank(patches[even_sample(range(len(rows)), BANK_IMAGES)])
     return np.concatenate([oddness.distances(patches[some], bank) for some in blocks(len(rows), BATCH)])

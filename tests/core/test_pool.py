@@ -1,7 +1,5 @@
 """How a pool is chosen and labelled, when names are unclear or the archive has gaps."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -58,21 +56,28 @@ def test_clear_names_need_no_layers():
     assert (pool.clarity, share_right(pool)) == (1, 1)
 
 
-def test_an_unusual_picture_of_a_clear_name_does_not_go_to_a_missing_class():
-    weights = 20 * WORDS
-    pool = fit_pool(pictures(looks=0.3, words=0.3)[LABELS < 2], weights, Recipe())
-    unusual = unit(SOURCE + 0.1 * LOOKS[0] + 0.3 * WORDS[0] + 0.2 * WORDS[2] + 0.5 * AXES[-2])[None]
-    strict, lenient = (
-        scoring.score(pool, unusual, weights, settings).logits[0]
-        for settings in (Recipe(leniency=0), Recipe())
-    )
-    assert lenient[0] - lenient[2] > strict[0] - strict[2]
+def lead_of_an_unusual_picture(pool):
+    """Of its own class over the last one, which its words fit a little worse."""
+    unusual = unit(SOURCE + 0.1 * LOOKS[0] + 0.3 * WORDS[0] + 0.2 * WORDS[2] + 0.5 * AXES[-2])
+    logits = scoring.score(pool, unusual[None], 20 * WORDS, Recipe()).logits[0]
+    return logits[0] - logits[2]
 
 
-def test_a_stored_pool_with_no_clarity_answers_with_no_leniency():
-    vectors, weights = pictures(looks=0.3, words=0.3), 20 * WORDS
-    pool = fit_pool(vectors[LABELS < 2], weights, Recipe())
-    stored = Pool.from_arrays({name: each for name, each in pool.to_arrays().items() if name != "clarity"})
-    found = scoring.score(stored, vectors, weights, Recipe()).logits
-    assert np.array_equal(found, scoring.score(pool, vectors, weights, replace(Recipe(), leniency=0)).logits)
-    assert not np.array_equal(found, scoring.score(pool, vectors, weights, Recipe()).logits)
+def test_a_clear_name_holds_an_unusual_picture_only_against_a_missing_class():
+    def leads(vectors):
+        pools = (fit_pool(vectors, 20 * WORDS, settings) for settings in (Recipe(leniency=0), Recipe()))
+        return map(lead_of_an_unusual_picture, pools)
+
+    vectors = pictures(looks=0.3, words=0.3)
+    strict, lenient = leads(vectors[LABELS < 2])
+    assert lenient > strict
+    strict, lenient = leads(vectors)
+    assert lenient == strict
+
+
+def test_a_pool_that_was_stored_with_no_leniency_answers_as_it_did():
+    vectors = pictures(looks=0.3, words=0.3)[LABELS < 2]
+    arrays = fit_pool(vectors, 20 * WORDS, Recipe()).to_arrays()
+    stored = Pool.from_arrays({name: arrays[name] for name in arrays.keys() - {"clarity", "leniency"}})
+    strict = fit_pool(vectors, 20 * WORDS, Recipe(leniency=0))
+    assert lead_of_an_unusual_picture(stored) == lead_of_an_unusual_picture(strict)

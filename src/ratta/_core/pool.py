@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -33,8 +33,10 @@ class Pool:
     """[]: from 0 to 1."""
     radius: Array
     """[]: the members' median distance from the centre, in the metric."""
-    clarity: Array = field(default_factory=lambda: np.zeros((), np.float32))
-    """[]: from 0 to 1, how sure the text is of the members. A stored pool may not say."""
+    clarity: Array = field(default_factory=partial(np.zeros, (), np.float32))
+    """[]: from 0 to 1, how sure the text is of the members. A stored pool may lack this and the next."""
+    leniency: Array = field(default_factory=partial(np.zeros, (), np.float32))
+    """[]: the share of the evidence against a class that is dropped."""
 
     def to_arrays(self) -> dict[str, Array]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
@@ -127,13 +129,14 @@ def fit_pool(
         return labels
 
     labels = settle(clusters.first_labels(fair_logits, candidates), boldness=0)
-    boldness = settings.boldness
-    if boldness is None:
-        boldness = clusters.boldness_for(clusters.coverage(logits, labels, classes))
+    covered = clusters.coverage(logits, labels, classes)
+    boldness = clusters.boldness_for(covered) if settings.boldness is None else settings.boldness
+    # An image that is unlike its class's pictures would go to a class that has none to speak against it.
+    leniency = settings.leniency * clarity * recipe.GAPS.at(np.array(covered))
     labels = settle(labels, boldness)
     mass = labels.total(labels.shares, classes).clip(min=TINY)
     cluster_logits = labels.total(labels.shares * logits, classes) / mass
-    scalars = (np.array(each, np.float32) for each in (boldness, radius, clarity))
+    scalars = (np.array(each, np.float32) for each in (boldness, radius, clarity, leniency))
     return Pool(images, *metric, *labels, cluster_logits, *scalars)
 
 

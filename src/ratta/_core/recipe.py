@@ -57,7 +57,7 @@ class Recipe:
 # Choosing the pool.
 FEWEST_IMAGES = 8
 """Images: fewer have no groups to find."""
-RETRIEVED_IF_UNCLEAR = 2000
+RETRIEVED_IF_UNCLEAR = 1750
 """Images for all the classes together. Unclear names fetch the same few, and miss most of a common class."""
 BEST_OF_A_CLASS = 5
 """Images whose mean logit says how well the archive can fit a class."""
@@ -97,6 +97,8 @@ COVERED_SHARE = 1 / 2
 """The share of the mean count at which a class is covered, since archives are seldom balanced."""
 COVERAGE = ByBoldness(0.86, 0.98)
 """The share of classes covered. Likeness misleads as soon as a few are missing."""
+GAPS = Ramp(none=0.86, full=0.78)
+"""The share of classes covered. An archive whose classes are only uneven stays above this range."""
 
 # Scoring.
 STRENGTH = ByBoldness(18, 24)

@@ -73,7 +73,7 @@ def score(
     odds = trust_odds(text, pool.cluster_logits, settings.doubt)
     within = reach(pool, offsets, clusters.mean_likeness(products, mass))[:, None]
     nats = trusted(recipe.STRENGTH.at(boldness) * evidence, odds)
-    nats -= leniency(pool, settings) * nats.clip(max=0)
+    nats -= pool.leniency * nats.clip(max=0)
     logits = text + within * nats
     # Being unlike the pool says nothing of which class an image is, but still hints that it is of none.
     logits += (text + nats).max(1, keepdims=True) - logits.max(1, keepdims=True)
@@ -87,15 +87,6 @@ def reach(pool: Pool, offsets: Array, likeness: Array) -> Array:
     """
     near = recipe.NEAR.at(np.linalg.norm(offsets, axis=1) / max(float(pool.radius), TINY))
     return near * recipe.FAMILIAR.at(likeness.max(1))
-
-
-def leniency(pool: Pool, settings: Recipe) -> float:
-    """The share of the evidence against a class that is dropped.
-
-    In an archive with gaps, an image that is unlike its class's few pictures would go to a class that has
-    none to speak against it. A clear name is the better witness then.
-    """
-    return settings.leniency * float(pool.clarity) * (1 - float(pool.boldness))
 
 
 def trust_odds(logits: Array, cluster_logits: Array, doubt: float) -> Array:

@@ -99,7 +99,7 @@ def _logits(vectors: Traced, text: Traced, pool: Pool) -> Traced:
     evidence = clusters.evidence_for(products, mass, tightness, boldness, settings.rivalry)
     odds = scoring.trust_odds(text, pool.cluster_logits, settings.doubt)
     nats = _trusted(recipe.STRENGTH.at(boldness) * evidence, odds)
-    nats = nats - scoring.leniency(pool, settings) * nats.minimum(0)
+    nats = nats - float(pool.leniency) * nats.minimum(0)
     near = recipe.NEAR.at(_lengths(offsets) / max(float(pool.radius), TINY))
     familiar = recipe.FAMILIAR.at(clusters.mean_likeness(products, mass).max(1, keepdims=True))
     logits = text + near * familiar * nats
