@@ -38,7 +38,6 @@ ABLATIONS = {
     "As shipped": Recipe(),
     "No whitening": Recipe(shrinkage=1e6),
     "No relabelling of the pool": Recipe(rounds=0),
-    "No fairness between names": Recipe(fairness=0),
     "No leniency": Recipe(leniency=0),
     "Clutter kept": Recipe(clutter=math.inf),
     "No rivalry": Recipe(rivalry=0),

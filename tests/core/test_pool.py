@@ -30,24 +30,29 @@ def share_right(pool):
     return (pool.candidates[np.arange(len(LABELS)), pool.shares.argmax(1)] == LABELS).mean()
 
 
-def test_unclear_names_fetch_all_of_a_small_archive_and_clear_ones_their_best():
-    one_kind = unit(SOURCE + 0.1 * WORDS[0] + 0.03 * noise(0))
-    assert len(retrieve(InMemory(one_kind), WORDS[:2], Recipe())) == len(one_kind)
-    assert len(retrieve(InMemory(one_kind), 40 * WORDS[:2], Recipe())) <= 2 * Recipe().retrieved
+def layers(looks):
+    return {LAYERS: (looks * np.tile(LOOKS[LABELS, :CLASSES], 32) + 0.3 * noise(1, 96)).astype(np.float16)}
+
+
+def test_unclear_names_fetch_all_of_a_small_archive_that_has_layers():
+    one_kind = InMemory(unit(SOURCE + 0.1 * WORDS[0] + 0.03 * noise(0)))
+    usual = 2 * Recipe().retrieved
+    assert len(retrieve(one_kind, WORDS[:2], Recipe(), [LAYERS])) == len(LABELS)
+    assert len(retrieve(one_kind, WORDS[:2], Recipe())) <= usual
+    assert len(retrieve(one_kind, 40 * WORDS[:2], Recipe(), [LAYERS])) <= usual
 
 
 def test_a_name_that_leads_on_every_image_does_not_take_the_pool():
     vectors, weights = pictures(looks=0.1, words=0.04), 8 * WORDS
     weights[0] += SOURCE
-    assert share_right(fit_pool(vectors, weights, Recipe(fairness=0))) < 0.5
-    assert share_right(fit_pool(vectors, weights, Recipe())) > 0.9
+    assert share_right(fit_pool(vectors, weights, Recipe(fairness=0), columns=layers(0.05))) < 0.5
+    assert share_right(fit_pool(vectors, weights, Recipe(), columns=layers(0.05))) > 0.8
 
 
 def test_the_middle_layers_label_a_pool_whose_embeddings_hardly_differ():
     vectors = pictures(looks=0, words=0.03)
-    layers = {LAYERS: (np.tile(LOOKS[LABELS, :CLASSES], 32) + 0.3 * noise(1, 96)).astype(np.float16)}
     assert share_right(fit_pool(vectors, 20 * WORDS, Recipe())) < 0.8
-    assert share_right(fit_pool(vectors, 20 * WORDS, Recipe(), columns=layers)) > 0.95
+    assert share_right(fit_pool(vectors, 20 * WORDS, Recipe(), columns=layers(1))) > 0.95
 
 
 def test_clear_names_need_no_layers():

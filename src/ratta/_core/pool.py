@@ -1,6 +1,6 @@
 """What `ratta-plus` works out once for a class list: a pool of images, a metric and soft labels."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
 from typing import Self
@@ -67,9 +67,13 @@ class Pool:
         return [(places[group], self.shares[places[group], ranks[group]]) for group in groups]
 
 
-def retrieve(index: Searchable, weights: Array, settings: Recipe) -> Array:
-    """The rows of a pool, sorted. `weights` [classes, dim] turn an image into the logits of `text`."""
-    most = max(settings.retrieved, recipe.RETRIEVED_IF_UNCLEAR // len(weights))
+def retrieve(index: Searchable, weights: Array, settings: Recipe, columns: Iterable[str] = ()) -> Array:
+    """The rows of a pool, sorted. `weights` [classes, dim] turn an image into the logits of `text`.
+
+    Unclear names fetch more, if the index's `columns` have the layers that keep clutter apart in a wide pool.
+    """
+    widest = recipe.RETRIEVED_IF_UNCLEAR // len(weights) if LAYERS in set(columns) else 0
+    most = max(settings.retrieved, widest)
     found = index.nearest(weights, most)
     rows = np.unique(found.rows)
     if not len(rows):
@@ -116,11 +120,15 @@ def fit_pool(
 
     text = vectors @ weights.T
     clarity = _clarity(_sureness(text))
-    # Of names that the model barely knows, some fit every image better than the others do.
-    fair = text - settings.fairness * (1 - clarity) * text.mean(0)
+    seen, fair = images, text
+    if clarity < 1 and _suits_layers(len(distinct), len(images)) and LAYERS in columns:
+        share = settings.layer_share * (1 - clarity)
+        of_layers = _in_own_metrics(columns[LAYERS], distinct, settings.shrinkage)
+        seen = np.hstack([images * (1 - share) ** 0.5, of_layers * share**0.5])
+        # Of names that the model barely knows, some fit every image better than the others do.
+        fair = text - settings.fairness * (1 - clarity) * text.mean(0)
     candidates = best(fair, recipe.CANDIDATES).copy()
     logits, fair_logits = (np.take_along_axis(each, candidates, 1) for each in (text, fair))
-    seen = _with_layers(images, columns, distinct, settings.layer_share * (1 - clarity), settings.shrinkage)
 
     def settle(labels: SoftLabels, boldness: float) -> SoftLabels:
         for _ in range(settings.rounds):
@@ -140,17 +148,17 @@ def fit_pool(
     return Pool(images, *metric, *labels, cluster_logits, *scalars)
 
 
-def _with_layers(images: Array, columns: Columns, distinct: Array, share: float, shrinkage: float) -> Array:
-    """Widen unit vectors [members, dim], so that `share` of their likeness is that of the middle layers."""
-    is_right_size = len(distinct) >= reduction.FEWEST_IMAGES and len(images) <= recipe.MOST_WITH_LAYERS
-    if not (share and is_right_size and LAYERS in columns):
-        return images
-    parts = [images * (1 - share) ** 0.5]
-    for values in reduction.layers_in(columns[LAYERS]):
+def _suits_layers(files: int, members: int) -> bool:
+    return files >= reduction.FEWEST_IMAGES and members <= recipe.MOST_WITH_LAYERS
+
+
+def _in_own_metrics(layers: Array, distinct: Array, shrinkage: float) -> Array:
+    """Turn the column `layers` into unit vectors, in which each layer has a metric and an equal part."""
+    parts = []
+    for values in reduction.layers_in(layers):
         reduced = unit(reduction.leading_axes(values[distinct])(values))
-        metric = learn_metric(reduced[distinct], shrinkage)
-        parts.append(metric(reduced) * (share / reduction.LAYER_BLOCKS) ** 0.5)
-    return np.hstack(parts)
+        parts.append(learn_metric(reduced[distinct], shrinkage)(reduced))
+    return unit(np.hstack(parts))
 
 
 def _one_of_each(files: Array | None, members: int) -> Array:

@@ -41,7 +41,9 @@ class Prior:
         """With zeros as weights, names play no part, and there is no pool."""
 
         def build() -> Arrays:
-            rows = retrieve(view, names.weights, recipe) if names.weights.any() else np.empty(0, np.int64)
+            rows = np.empty(0, np.int64)
+            if names.weights.any():
+                rows = retrieve(view, names.weights, recipe, view.columns)
             groups = view.subset(rows).groups
             pool = fit_pool(view.embeddings(rows), names.weights, recipe, groups, view.lazy_features(rows))
             return {"rows": rows} | pool.to_arrays() if pool else {"rows": rows[:0]}

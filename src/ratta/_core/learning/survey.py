@@ -146,7 +146,7 @@ def survey_archive(
     groups = np.arange(len(vectors)) if groups is None else groups
     rows = np.empty(0, np.int64)
     if names.weights.any():
-        rows = retrieve(InMemory(vectors), names.weights, Recipe())
+        rows = retrieve(InMemory(vectors), names.weights, Recipe(), columns)
     pooled = {name: each[rows] for name, each in columns.items()}
     pool = fit_pool(vectors[rows], names.weights, Recipe(), groups[rows], pooled)
     anchors = anchor_rows(len(vectors), rows)
