@@ -47,13 +47,14 @@ def main() -> None:
     parser.add_argument("field", type=Path)
     parser.add_argument("--size", type=int, default=600)
     parser.add_argument("--draws", type=int, default=SEEDS)
+    parser.add_argument("--labels", type=int, nargs="+", default=BUDGETS)
     arguments = parser.parse_args()
     root = arguments.field / "tiles"
     rows = list(csv.DictReader((root / "truth.csv").read_text().splitlines()))[: arguments.size]
     paths = np.array([root / row["image"] for row in rows])
     is_good = np.array([row["label"] == GOOD for row in rows])
     sites = np.array([row["site"] for row in rows])
-    for count in BUDGETS:
+    for count in arguments.labels:
         for some, test in islice(draws(sites, count, by_site=False), arguments.draws):
             auc = roc_auc_score(~is_good[test], scores(list(paths[some[is_good[some]]]), list(paths[test])))
             print(f"{count} labels, of which {is_good[some].sum()} are good: AUC {100 * auc:.1f}", flush=True)
