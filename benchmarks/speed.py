@@ -36,12 +36,6 @@ def seconds(work: Callable[..., object], *arguments: object, **options: object) 
     return time.perf_counter() - started
 
 
-def processor_seconds(work: Callable[[], object]) -> float:
-    started = time.process_time()
-    work()
-    return time.process_time() - started
-
-
 def plain_tower(model: str) -> Callable[[int], None]:
     """Return a function that runs the vision tower of transformers on some number of images."""
     tower = transformers.AutoModel.from_pretrained(model, dtype=torch.float32).vision_model
@@ -62,7 +56,10 @@ def contestants(arguments: argparse.Namespace, scratch: Path) -> dict[str, Calla
     folder = arguments.data / arguments.tasks[0]
     named = named_task(arguments, arguments.tasks[0])
     index = Index.open(scratch / "index", create=True, model=arguments.model, backend=arguments.backend)
-    index.add(list(islice(ImageFiles([folder / "pile"]), arguments.pile)))
+    pile = list(islice(ImageFiles([folder / "pile"]), arguments.pile))
+    index.add(pile)
+    detailed = Index.open(scratch / "detailed", create=True, model=arguments.model, backend=arguments.backend)
+    detailed.add(pile, detail=True)
     classifier = Classifier(named.classes, index, template=named.template)
     tests = [Path(path) for path in ImageFiles([folder / "test"])]
 
@@ -77,6 +74,7 @@ def contestants(arguments: argparse.Namespace, scratch: Path) -> dict[str, Calla
         PEER: partial(plain_tower(arguments.model), arguments.images),
         f"`classify`, {index.encoder().precision}": lambda: list(classifier.predict_many(unseen())),
         "`index add`": lambda: index.add(unseen()),
+        "`index add --detail`": lambda: detailed.add(unseen()),
     }
     images = [decode(path) for path in tests[: arguments.images]]
     for backend in arguments.backends:
@@ -91,13 +89,11 @@ def main() -> None:
     options.add_argument("--images", type=int, default=40, help="in each turn")
     options.add_argument("--pile", type=int, default=200, help="the images in the index")
     options.add_argument("--backends", nargs="*", default=candidates(AUTO))
-    options.add_argument("--processor-time", action="store_true", help="for a machine that others are using")
     arguments = options.parse_args()
     use_cache(arguments, arguments.tasks[0])
-    measure = processor_seconds if arguments.processor_time else seconds
     with tempfile.TemporaryDirectory() as scratch:
         runs = contestants(arguments, Path(scratch))
-        turns = [[measure(run) / arguments.images for run in runs.values()] for _ in range(ROUNDS)]
+        turns = [[seconds(run) / arguments.images for run in runs.values()] for _ in range(ROUNDS)]
     times = dict(zip(runs, map(median, zip(*turns, strict=True)), strict=True))
     print(describe_machine("cpu"))
     rows = [[name, f"{1e3 * each:,.0f}", f"{times[PEER] / each:.2f}x"] for name, each in times.items()]
