@@ -88,6 +88,16 @@ def test_a_graph_agrees_with_torch(trained, family, backend, monkeypatch):
     assert np.array_equal(ours.embed_images(IMAGES)[1], ours.embed_images(IMAGES[1:2])[0])
 
 
+def test_a_few_texts_use_the_text_graph_once_many_have_opened_it(trained, monkeypatch):
+    monkeypatch.setattr(graph_encoder, "_FEWEST_TEXTS_FOR_A_GRAPH", len(TEXTS))
+    encoder = on_cpu(trained["siglip"], "onnx-int8")
+    before, together, after = (
+        encoder.embed_texts(some, keep=False)[0][0] for some in (TEXTS[:1], TEXTS, TEXTS[:1])
+    )
+    assert not np.array_equal(before, together)
+    assert np.array_equal(after, together)
+
+
 @given(st.integers(1, 9), st.integers(0, 999))
 def test_no_pair_of_int8_weights_overflows_sixteen_bits(inputs, seed):
     weights = np.random.default_rng(seed).standard_t(3, (inputs, 50)).astype(np.float32)

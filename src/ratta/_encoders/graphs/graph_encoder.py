@@ -76,7 +76,8 @@ class GraphEncoder(Encoder):
     def _text_batcher(self, count: int) -> Callable[[Sequence[str]], tuple[Array, list[bool]]]:
         # CLIP needs no padding, and leaving that out gains more than a graph of fixed length would.
         is_worth_a_graph = self.logit_bias is not None and count >= _FEWEST_TEXTS_FOR_A_GRAPH
-        return self._graph_text_batch if is_worth_a_graph else self.text_batch
+        is_open = "_text" in vars(self)
+        return self._graph_text_batch if is_worth_a_graph or is_open else self.text_batch
 
     def _graph_text_batch(self, texts: Sequence[str]) -> tuple[Array, list[bool]]:
         vectors, cut = self._twin.token_vectors(texts)
