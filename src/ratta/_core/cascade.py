@@ -29,7 +29,7 @@ _SMALLEST_ROUND = 16
 """Images."""
 _ROUNDS_JUDGED = 2
 """Rounds: one alone may be quiet by chance."""
-_LEAST_REGRET = 0.12
+_LEAST_REGRET = 0.08
 """Probability an image. Below this, the least sure estimates are about as good as the model's own answers."""
 _LEAST_PROBABILITY = 1e-30
 
