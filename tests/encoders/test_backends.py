@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from ratta import Classifier, Index, RattaError, UsageError
 from ratta._encoders.devices import hardware
-from ratta._encoders.graphs import backends, converting, graph_encoder, rewriting
+from ratta._encoders.graphs import backends, converting, graph_encoder, opening, rewriting
 from ratta._encoders.loading import load_encoder
 from ratta._encoders.models.torch_encoder import TorchEncoder
 from ratta._encoders.runtime import Runtime
@@ -86,6 +86,17 @@ def test_a_graph_agrees_with_torch(trained, family, backend, monkeypatch):
     ]
     assert max(errors) < 1e-4 if backend.endswith("fp32") else 1e-4 < max(errors) < 0.03
     assert np.array_equal(ours.embed_images(IMAGES)[1], ours.embed_images(IMAGES[1:2])[0])
+
+
+@pytest.mark.parametrize(("threads", "precision"), [(1, "int8"), (3, "fp32")])
+def test_inputs_that_share_a_run_keep_their_order_and_results(trained, threads, precision, monkeypatch):
+    monkeypatch.setattr(opening, "model_threads", lambda: threads)
+    encoder = on_cpu(trained["siglip"], f"openvino-{precision}")
+    images = [tiny.picture(seed=at, size=(32, 32)) for at in range(14)]
+    alone = np.concatenate([encoder.view_batch([image]) for image in images])
+    assert len(np.unique(alone, axis=0)) == len(images)
+    for count in (2, 5, 14):
+        assert np.array_equal(encoder.view_batch(images[:count]), alone[:count])
 
 
 def test_a_few_texts_use_the_text_graph_once_many_have_opened_it(trained, monkeypatch):

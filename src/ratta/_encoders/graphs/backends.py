@@ -31,7 +31,7 @@ class Tower(NamedTuple):
     samples: Callable[[], Array]
     """Gives a few typical inputs, on which int8 is calibrated and every back end is checked."""
     rows: int = 1
-    """The inputs in one run. It is fixed, so that a result never depends on the rest of its batch."""
+    """The inputs in one run of ONNX Runtime, whose results would change a little with their number."""
 
 
 class Runner(NamedTuple):
@@ -60,12 +60,10 @@ def candidates(asked: str) -> list[str]:
 
 
 def load(folder: Path, backend: str, rows: int, threads: int) -> Runner:
-    run_blocks = runtime_of(backend).load(folder, precision_of(backend), rows, threads)
+    in_runs = runtime_of(backend).load(folder, precision_of(backend), rows, threads)
 
     def run(inputs: Array) -> list[Array]:
-        padded = np.concatenate([inputs, inputs[:1].repeat(-len(inputs) % rows, 0)])
-        results = run_blocks(np.split(padded, len(padded) // rows))
-        return [np.concatenate(parts)[: len(inputs)] for parts in zip(*results, strict=True)]
+        return [np.concatenate(parts)[: len(inputs)] for parts in zip(*in_runs(inputs), strict=True)]
 
     return Runner(backend, run)
 

@@ -23,6 +23,7 @@ LEAST_COSINE = 0.99
 # A smaller tower is quick on any back end, and timing it would measure noise.
 _FEWEST_WEIGHTS_TIMED = 10**6
 _LAYERS_TIMED = 2
+_INPUTS_TIMED = 4  # A core takes several at a time, and some back ends gain by that.
 _ROUNDS = 5
 _ROUNDS_FOR_ALL = 2
 # After those, a back end that is this many times as slow as the best is timed no more.
@@ -44,9 +45,7 @@ class Conversion:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         try:
-            runtime_of(backend).save(
-                self._network, folder, precision_of(backend), self._rows, self._calibrate
-            )
+            runtime_of(backend).save(self._network, folder, precision_of(backend), self._calibrate)
             (folder / backends.SEAL_FILE).write_bytes(backends.seal(folder))
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
@@ -57,7 +56,7 @@ class Conversion:
         if sum(array.size for array in self._network.weights.values()) < _FEWEST_WEIGHTS_TIMED:
             return sorted(candidates, key=_handicap)
         with scratch_in(root) as scratch:
-            seconds = _race(self._trial_runners(candidates, scratch), self._samples[: self._rows])
+            seconds = _race(self._trial_runners(candidates, scratch), self._samples[:_INPUTS_TIMED])
         log.debug("Seconds for %d layers: %s", _LAYERS_TIMED, seconds)
         return sorted(seconds, key=lambda backend: seconds[backend] * _handicap(backend))
 
@@ -80,9 +79,9 @@ class Conversion:
             folder = scratch / backend
             folder.mkdir()
             try:
-                runtime_of(backend).save(beginning, folder, precision_of(backend), self._rows, dict)
+                runtime_of(backend).save(beginning, folder, precision_of(backend), dict)
                 runner = backends.load(folder, backend, self._rows, threads=1)
-                runner.run(self._samples[:1])  # A first run prepares kernels and memory.
+                runner.run(self._samples[:_INPUTS_TIMED])  # A first run prepares kernels and memory.
             except OSError:
                 raise
             except Exception as error:  # Each runtime has errors of its own.

@@ -1,8 +1,9 @@
 """Running a tower's graph in OpenVINO, which is an extra."""
 
+import math
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,6 +27,9 @@ _INT8_STEPS = 127
 _INT8_ZERO = 128
 _SMALLEST_WEIGHT = 1e-12
 _FILE = "graph.xml"
+_ANY_NUMBER = -1
+# AMX multiplies faster than memory brings it weights, so several inputs share a run.
+_MOST_INPUTS_A_RUN = 4
 
 
 @cache
@@ -42,27 +46,19 @@ def openvino() -> Any:
     return openvino
 
 
-def save(
-    network: "Network",
-    folder: Path,
-    precision: str,
-    rows: int,
-    calibrate: Callable[[], "Moments"],
-) -> None:
+def save(network: "Network", folder: Path, precision: str, calibrate: Callable[[], "Moments"]) -> None:
     with scratch_in(folder) as scratch:
         network.save(scratch / "graph.onnx")
         model = openvino().Core().read_model(scratch / "graph.onnx")
-        model.reshape([rows, *network.input_shape])
+        model.reshape([_ANY_NUMBER, *network.input_shape])
         if precision == "int8":
             _narrow_weights(model, {linear.weight for linear in network.linears()})
         openvino().save_model(model, folder / _FILE, compress_to_fp16=False)
         del model  # It maps the file that is about to be deleted.
 
 
-def load(
-    folder: Path, precision: str, rows: int, threads: int
-) -> Callable[[Sequence[Array]], list[list[Array]]]:
-    """Return a function that gives the outputs for each block of `rows` inputs."""
+def load(folder: Path, precision: str, rows: int, threads: int) -> Callable[[Array], list[list[Array]]]:
+    """Return a function that splits its inputs into runs, and gives the outputs of each."""
     return _CompiledGraph(folder, precision, threads).run
 
 
@@ -83,8 +79,11 @@ class _CompiledGraph:
             self._queue = openvino().AsyncInferQueue(core.compile_model(model, "CPU", settings))
         self._queue.set_callback(_keep_outputs)
         self._lock = threading.Lock()
+        self._threads = threads
 
-    def run(self, blocks: Sequence[Array]) -> list[list[Array]]:
+    def run(self, inputs: Array) -> list[list[Array]]:
+        runs_a_thread = math.ceil(len(inputs) / (self._threads * _MOST_INPUTS_A_RUN))
+        blocks = np.array_split(inputs, min(len(inputs), runs_a_thread * self._threads))
         results: list[list[Array]] = [[] for _ in blocks]
         with self._lock:
             for block, outputs in zip(blocks, results, strict=True):
