@@ -23,6 +23,9 @@ def export(
         str | None, Option(help="ratta-plus, text or zero-shot.  [default: the file's first, or ratta-plus]")
     ] = None,
     min_score: options.MinScore = 0,
+    unfamiliar: Annotated[
+        bool, Option("--unfamiliar", help="Add an output that says whether an image is unlike the archive.")
+    ] = False,
     model: options.Model = None,
     device: options.Device = "auto",
     backend: options.Backend = "auto",
@@ -35,7 +38,7 @@ def export(
 
     from ratta._workflows.onnx_export.exporting import export_onnx
 
-    export_onnx(*call, output)
+    export_onnx(*call, output, unfamiliar)
     megabytes = output.stat().st_size / 1e6
     classified = counted(len(call.setup.classes), "class", "classes")
     print(f"Wrote {classified} with {call.method}, in {megabytes:,.1f} MB.")

@@ -79,14 +79,15 @@ class Familiarity(NamedTuple):
         """[references]: the distances that images from the archive's own source have."""
         return self._judged(self.left_out if with_layers else self.left_out[:, :1])
 
+    def radii(self) -> Array:
+        """[blocks]: an image is unfamiliar if its whitened offset in any block is longer than this."""
+        bars, _ = _bars(self.left_out)
+        return np.exp(bars)
+
     def _judged(self, logs: Array) -> Array:
         """[images, blocks] to [images]: the block that stands out most, in units of the bar."""
-        left_out = self.left_out[:, : logs.shape[1]]
-        centres = left_out.mean(0)
-        spreads = left_out.std(0).clip(min=_LEAST_SPREAD)
-        usual, found = (((each - centres) / spreads).max(1) for each in (left_out, logs))
-        bar = max(np.quantile(usual, 1 - _BEYOND), _LEAST_BAR * (1 + _DOUBT / len(usual)))
-        return np.exp((found - bar) * spreads.mean())
+        bars, spreads = _bars(self.left_out[:, : logs.shape[1]])
+        return np.exp(((logs - bars) / spreads).max(1) * spreads.mean())
 
 
 def has_drifted(distances: Array, usual: Array) -> bool:
@@ -106,6 +107,15 @@ def one_of_each_file(files: Array) -> Array:
     """Return the places of the references, from [images] file numbers. A file's parts are near copies."""
     firsts = np.sort(np.unique(files, return_index=True)[1])
     return firsts if len(firsts) >= FEWEST_REFERENCES else np.arange(len(files))
+
+
+def _bars(left_out: Array) -> tuple[Array, Array]:
+    """Return each block's bar and standard deviation, from the log-distances [references, blocks]."""
+    centres = left_out.mean(0)
+    spreads = left_out.std(0).clip(min=_LEAST_SPREAD)
+    usual = ((left_out - centres) / spreads).max(1)
+    deviations = max(np.quantile(usual, 1 - _BEYOND), _LEAST_BAR * (1 + _DOUBT / len(usual)))
+    return centres + deviations * spreads, spreads
 
 
 def _blocks(embeddings: Array, layers: Array, scales: Array) -> Array:

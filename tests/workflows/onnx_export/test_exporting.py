@@ -109,6 +109,20 @@ def test_a_project_that_has_learnt_none_of_these(agreed, classes, index, pile, p
     assert set(agreed("--project", tmp_path / "p.project", images=photos)) == {*classes, None}
 
 
+def test_a_file_can_say_which_images_are_unfamiliar(export, ratta, class_file, index, photos, tmp_path):
+    odd = [tmp_path / f"{colour}.png" for colour in ("black", "white")]
+    for path in odd:
+        Image.new("RGB", (40, 40), path.stem).save(path)
+    Classifier(class_file, index).save(tmp_path / "c")
+    source = ("--classifier", tmp_path / "c")
+    exported = session(export(*source, "--unfamiliar"))
+    result = ratta("classify", *photos, *odd, *source, *EXACT, "--format", "jsonl")
+    expected = {each["image"]: each["unfamiliar"] for each in map(json.loads, result.out.splitlines())}
+    found = {path: exported.run(["unfamiliar"], {"image": pixels_of(path)})[0].item() for path in expected}
+    assert found == expected
+    assert set(found.values()) == {True, False}
+
+
 def test_the_file_describes_itself_and_nothing_private(export, siglip, class_file, index, pile, tmp_path):
     (example,) = tiny.write_pictures(tmp_path / "examples/red", 1, start=300)
     Classifier(class_file, index, examples=example.parents[1]).save(tmp_path / "c")
@@ -177,6 +191,7 @@ def test_what_cannot_be_exported_is_refused(ratta, siglip, class_file, tmp_path,
         return result.err
 
     assert "ratta cannot be exported" in refusal(*OLD_FILE, "--method", "ratta")
+    assert "--unfamiliar needs an index" in refusal(*OLD_FILE, "--unfamiliar")
     assert "was built with" in refusal(*OLD_FILE[:2], "--model", siglip)
     monkeypatch.setattr("ratta._workflows.onnx_export.graph.MOST_BYTES", 20_000)
     assert "smaller model" in refusal(*OLD_FILE)

@@ -9,7 +9,8 @@ from onnx_runs import session
 
 from ratta._classifier.flagging import with_threshold
 from ratta._core import scoring
-from ratta._core.arrays import unit
+from ratta._core.arrays import LAYERS, unit
+from ratta._core.familiarity import UNFAMILIAR, Familiarity
 from ratta._core.learning.learner import learn, members_of
 from ratta._core.learning.survey import TextWeights, survey_archive
 from ratta._core.recipe import Recipe
@@ -20,7 +21,7 @@ from ratta._model.evidence import Posterior, to_prediction
 from ratta._model.examples import Examples
 from ratta._model.fitting import fit
 from ratta._setup.setup import Setup
-from ratta._workflows.onnx_export import heads
+from ratta._workflows.onnx_export import familiarity, heads
 from ratta._workflows.onnx_export.graph import Graph
 from ratta._workflows.onnx_export.outputs import add_outputs
 
@@ -169,3 +170,25 @@ def test_a_score_below_the_least_has_no_label():
     probabilities, labels = run(heads.linear, vectors, weights, min_score=0.8)
     np.testing.assert_allclose(probabilities[:, 1], [0.5, 0.75, 0.9], **CLOSE)
     assert labels.tolist() == [-1, -1, 1]
+
+
+@pytest.mark.parametrize(("dim", "width"), [(32, 0), (300, 0), (32, 192), (300, 1800)])
+def test_unfamiliar_images_are_the_cores(dim, width):
+    random = np.random.default_rng(0)
+
+    def images(count, most_noise):
+        noise = random.uniform(1, most_noise, (2, count, 1))
+        vectors = unit(3 + noise[0] * random.normal(size=(count, dim))).astype(np.float32)
+        layers = (3 + noise[1] * random.normal(size=(count, width))).astype(np.float32)
+        return vectors, layers
+
+    vectors, layers = images(400, 1)
+    archive = Familiarity.fit(vectors, {LAYERS: layers} if width else {})
+    vectors, layers = images(300, 2)
+    graph = Graph()
+    inputs = [graph.input(name, np.float32, ["batch", name]) for name in ("vectors", "layers")]
+    graph.output("unfamiliar", familiarity.unfamiliar(*inputs, archive, dim), ["batch"])
+    (found,) = session(graph).run(None, {"vectors": vectors, "layers": layers})
+    expected = archive.distances(vectors, {LAYERS: layers}) > UNFAMILIAR
+    assert 0.05 < expected.mean() < 0.98
+    assert found.tolist() == expected.tolist()

@@ -12,6 +12,7 @@ from ratta._base.errors import UsageError
 from ratta._base.files import check_outputs, write_bytes
 from ratta._base.version import VERSION
 from ratta._classifier.choices import Choices
+from ratta._core.familiarity import FEWEST_REFERENCES
 from ratta._encoders.devices.hardware import CPU
 from ratta._encoders.graphs.network import exported
 from ratta._encoders.identity import ModelIdentity, Preprocessing
@@ -19,7 +20,7 @@ from ratta._encoders.models import hub
 from ratta._encoders.models.checkpoint import Checkpoint
 from ratta._encoders.models.transformers_models import Towers
 from ratta._setup.setup import Setup
-from ratta._workflows.onnx_export import heads, outputs, resizing
+from ratta._workflows.onnx_export import familiarity, heads, outputs, resizing
 from ratta._workflows.onnx_export.graph import Graph, Traced
 
 _METHODS = ("ratta-plus", "text", "zero-shot")
@@ -31,7 +32,7 @@ _SUMMARY = (
 )
 
 
-def export_onnx(setup: Setup, method: str, choices: Choices, path: Path) -> None:
+def export_onnx(setup: Setup, method: str, choices: Choices, path: Path, unfamiliar: bool = False) -> None:
     if method not in _METHODS:
         raise UsageError(
             f"the method {method} cannot be exported to ONNX; choose from {', '.join(_METHODS)} with --method"
@@ -44,11 +45,21 @@ def export_onnx(setup: Setup, method: str, choices: Choices, path: Path) -> None
         )
     folder, _ = hub.locate(identity.name, identity.revision)
     check_outputs([path], folder.iterdir())
+    archive = setup.familiarity if unfamiliar else None
+    if unfamiliar and archive is None:
+        raise UsageError(
+            f"--unfamiliar needs an index or examples of at least {FEWEST_REFERENCES} images, "
+            "or a classifier that ratta 0.3 or later compiled from those"
+        )
 
     graph = Graph()
     embeddings, features = _tower(graph, folder, identity)
-    answers = heads.answers(heads.unit(embeddings), setup, method, features)
+    vectors = heads.unit(embeddings)
+    answers = heads.answers(vectors, setup, method, features)
     facts = outputs.add_outputs(graph, answers, setup, method, choices.min_score)
+    if archive is not None:
+        verdicts = familiarity.unfamiliar(vectors, features.reshape(0, -1), archive, identity.dimension)
+        graph.output("unfamiliar", verdicts, [_BATCH])
 
     model = graph.model()
     model.producer_name = "ratta"

@@ -77,7 +77,11 @@ def taught(vectors: Traced, survey: Survey, learner: Learner, layers: Traced | N
 
 
 def unit(vectors: Traced) -> Traced:
-    return vectors / _lengths(vectors).clip(min=TINY)
+    return vectors / lengths(vectors).clip(min=TINY)
+
+
+def lengths(vectors: Traced) -> Traced:
+    return vectors.op("ReduceL2", axes=[1], keepdims=True)
 
 
 def _first_answers(vectors: Traced, names: TextWeights, pool: Pool | None) -> tuple[Traced, Traced]:
@@ -100,7 +104,7 @@ def _logits(vectors: Traced, text: Traced, pool: Pool) -> Traced:
     odds = scoring.trust_odds(text, pool.cluster_logits, settings.doubt)
     nats = _trusted(recipe.STRENGTH.at(boldness) * evidence, odds)
     nats = nats - float(pool.leniency) * nats.minimum(0)
-    near = recipe.NEAR.at(_lengths(offsets) / max(float(pool.radius), TINY))
+    near = recipe.NEAR.at(lengths(offsets) / max(float(pool.radius), TINY))
     familiar = recipe.FAMILIAR.at(clusters.mean_likeness(products, mass).max(1, keepdims=True))
     logits = text + near * familiar * nats
     return logits + ((text + nats).max(1, keepdims=True) - logits.max(1, keepdims=True))
@@ -150,10 +154,6 @@ def _log_scores(scores: Traced, learner: Learner) -> Traced:
     floor = learner.maturity * learning_recipe.SCORE_FLOOR
     positive = (scores + (scores * scores + (2 * floor) ** 2).op("Sqrt")) / 2
     return positive.clip(min=TINY).op("Log")
-
-
-def _lengths(vectors: Traced) -> Traced:
-    return vectors.op("ReduceL2", axes=[1], keepdims=True)
 
 
 def _softmax(logits: Traced) -> Traced:
