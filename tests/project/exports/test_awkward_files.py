@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 import tiny
 from PIL import ExifTags, Image, PngImagePlugin
-from project.exports.test_formats import LIGHTROOM, by_person, keywords
+from project.exports.odd_names import LIGHTROOM, by_person, keywords
 from project.imports.bare import read_rows, write_rows
 
 from ratta import Index, Project, UsageError

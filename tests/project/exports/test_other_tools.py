@@ -7,7 +7,7 @@ import socket
 import subprocess
 
 import pytest
-from project.exports.test_formats import ACCENTED, FORMULA, LIGHTROOM, by_person, labels_of, make_project
+from project.exports.odd_names import ACCENTED, FORMULA, LIGHTROOM, by_person, labels_of, make_project
 
 pytestmark = pytest.mark.export_tools
 

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from project.exports.test_formats import by_person, keywords
+from project.exports.odd_names import by_person, keywords
 from project.imports.bare import read_rows, write_rows
 
 from ratta import Project, UsageError
