@@ -193,12 +193,13 @@ def test_every_needed_image_is_placed_though_the_rest_are_sampled(clumps):
     assert [each.size for each in found] == pytest.approx([400] * 5, rel=0.15)
 
 
-def test_a_clump_far_from_every_label_is_offered_first(clumps):
+@pytest.mark.parametrize(("labels_a_class", "expected"), [(8, [{4}]), (2, [])])
+def test_a_clump_far_from_every_label_is_offered_once_labels_are_enough(clumps, labels_a_class, expected):
     archive, kinds = clumps
     rows = np.arange(len(kinds))
-    taught = np.flatnonzero((rows < 40) & (kinds < 4))
+    taught = np.flatnonzero((rows < 5 * labels_a_class) & (kinds < 4))
     given = np.where(np.isin(rows, taught), kinds, UNLABELLED)
     lesson = learn(archive.survey.space, archive.seen.take(taught), kinds[taught])
     scores = lesson.learner.scores(archive.survey.space, archive.seen)
-    (found,) = groups.fitting_no_class(archive, lesson, scores, rows, given)
-    assert set(kinds[found.rows]) == {4}
+    found = groups.fitting_no_class(archive, lesson, scores, rows, given)
+    assert [set(kinds[each.rows]) for each in found] == expected

@@ -22,8 +22,8 @@ _LOOSEST = 0.25
 _FEWEST_OUTSIDE = 3
 _FEWEST_FAR = 8
 """Images. More are needed here, as any few neighbours are alike."""
-_LABELS_NEEDED = 2
-"""Labels a class. With fewer, most of the archive is far from every label."""
+_LABELS_NEEDED = 4
+"""Labels a class. With fewer, a group that stands out is mostly one side of a listed class."""
 _SIZES = (0.25, 0.55)
 """Shares of an average class."""
 _NEARNESS = (0.25, 1.0)
@@ -71,14 +71,19 @@ def fitting_no_class(
     """Among `rows`, whose labels are `given` [rows]. `scores` are the learner's, for the whole archive."""
     none_of_these = archive.survey.classes
     is_open = given == UNLABELLED
+    is_well_taught = (~is_open).sum() >= _LABELS_NEEDED * archive.survey.classes
+    if not is_well_taught and none_of_these not in given:
+        return []
     chances = [
         lesson.learner.probabilities(scores[rows[block]], archive.seen.take(rows[block]))[:, -1]
         for block in blocks(len(rows))
     ]
     is_outside = (given == none_of_these) | (is_open & (np.concatenate([[], *chances]) > _OUTSIDE))
-    outside = _alike(archive, rows[is_outside])
-    far = _far_from_labels(archive, rows[is_open & ~is_outside], rows[~is_open & ~is_outside])
-    return _largest_first(outside)[:_MOST_OFFERED] + _largest_first(far)[:_MOST_OFFERED]
+    offers = _largest_first(_alike(archive, rows[is_outside]))[:_MOST_OFFERED]
+    if is_well_taught:
+        far = _far_from_labels(archive, rows[is_open & ~is_outside], rows[~is_open & ~is_outside])
+        offers += _largest_first(far)[:_MOST_OFFERED]
+    return offers
 
 
 def _alike(archive: SurveyedArchive, rows: Array) -> list[Group]:
@@ -94,7 +99,7 @@ def _alike(archive: SurveyedArchive, rows: Array) -> list[Group]:
 
 def _far_from_labels(archive: SurveyedArchive, rows: Array, labelled: Array) -> list[Group]:
     classes = archive.survey.classes
-    if len(labelled) < _LABELS_NEEDED * classes or len(rows) < _FEWEST_FAR:
+    if not len(labelled) or len(rows) < _FEWEST_FAR:
         return []
     sample = _sample(rows)
     scale = len(rows) / len(sample)

@@ -78,7 +78,7 @@ const Strip = ({ ids }) => html`<div class="class-strip">
 function Possible({ state, open }) {
   const { value: groups, error } = useLoaded(() => get("api/classes/possible"), [state.version, link.use()]);
   let summary = "These fit no class, or lie far from every label. They may also be a side of a class that you have not taught.";
-  if (!groups?.length) summary = "No group stands out. It can tell more once each class has two labels or so.";
+  if (!groups?.length) summary = "No group stands out. It can tell more once each class has about four labels, or you have answered “none of these”.";
   if (!groups) summary = error ? `None yet: ${error.message}.` : "Looking…";
   return html`<section class="possible" aria-label="Possible new classes">
     <h2>Possible new classes</h2>
