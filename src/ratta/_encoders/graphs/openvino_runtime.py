@@ -4,6 +4,7 @@ import math
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -51,8 +52,7 @@ def save(network: "Network", folder: Path, precision: str, calibrate: Callable[[
         network.save(scratch / "graph.onnx")
         model = openvino().Core().read_model(scratch / "graph.onnx")
         model.reshape([_ANY_NUMBER, *network.input_shape])
-        if precision == "int8":
-            _narrow_weights(model, {linear.weight for linear in network.linears()})
+        _lay_out_weights(model, {linear.weight for linear in network.linears()}, precision)
         openvino().save_model(model, folder / _FILE, compress_to_fp16=False)
         del model  # It maps the file that is about to be deleted.
 
@@ -80,12 +80,15 @@ class _CompiledGraph:
         self._queue.set_callback(_keep_outputs)
         self._lock = threading.Lock()
         self._threads = threads
+        # OpenVINO packs the weights in the first run, once it knows the shapes.
+        self._packing: AbstractContextManager[None] = self._weights.passing_through()
 
     def run(self, inputs: Array) -> list[list[Array]]:
         runs_a_thread = math.ceil(len(inputs) / (self._threads * _MOST_INPUTS_A_RUN))
         blocks = np.array_split(inputs, min(len(inputs), runs_a_thread * self._threads))
         results: list[list[Array]] = [[] for _ in blocks]
-        with self._lock:
+        with self._lock, self._packing:
+            self._packing = nullcontext()
             for block, outputs in zip(blocks, results, strict=True):
                 self._queue.start_async(block, outputs)
             self._queue.wait_all()
@@ -96,18 +99,24 @@ def _keep_outputs(request: Any, outputs: list[Array]) -> None:
     outputs.extend(tensor.data.copy() for tensor in request.output_tensors)
 
 
-def _narrow_weights(model: Any, names: set[str]) -> None:
-    """Store the named weights in 8 bits. With VNNI, OpenVINO also quantises their inputs as it runs."""
+def _lay_out_weights(model: Any, names: set[str], precision: str) -> None:
+    """Store the named weights as OpenVINO multiplies by them, or it would copy them at every start."""
     ops = openvino().opset13
+    # Weights in bf16 would be widened before they are packed, which takes more memory than fp32.
+    stored = _in_int8 if precision == "int8" else ops.constant
     for node in model.get_ordered_ops():
-        if node.get_type_name() != "MatMul" or not names & node.input_value(1).get_names():
-            continue
-        weights = np.ascontiguousarray(node.input_value(1).get_node().data.T)
-        rows, columns = weights.shape
-        groups = weights.reshape(rows, -1, columns if columns % _GROUP else _GROUP)
-        scale = np.abs(groups).max(-1, keepdims=True).clip(_SMALLEST_WEIGHT) / _INT8_STEPS
-        narrow = ops.constant((groups / scale + _INT8_ZERO).round().astype(np.uint8))
-        zero = ops.convert(ops.constant(np.full(scale.shape, _INT8_ZERO, np.uint8)), np.float32)
-        steps = ops.subtract(ops.convert(narrow, np.float32), zero)
-        restored = ops.reshape(ops.multiply(steps, ops.constant(scale)), [rows, columns], False)
-        node.output(0).replace(ops.matmul(node.input_value(0), restored, False, True).output(0))
+        if node.get_type_name() == "MatMul" and names & node.input_value(1).get_names():
+            weights = stored(np.ascontiguousarray(node.input_value(1).get_node().data.T))
+            node.output(0).replace(ops.matmul(node.input_value(0), weights, False, True).output(0))
+
+
+def _in_int8(weights: Array) -> Any:
+    """With VNNI, OpenVINO also quantises the inputs of such weights as it runs."""
+    ops = openvino().opset13
+    rows, columns = weights.shape
+    groups = weights.reshape(rows, -1, columns if columns % _GROUP else _GROUP)
+    scale = np.abs(groups).max(-1, keepdims=True).clip(_SMALLEST_WEIGHT) / _INT8_STEPS
+    narrow = ops.constant((groups / scale + _INT8_ZERO).round().astype(np.uint8))
+    zero = ops.convert(ops.constant(np.full(scale.shape, _INT8_ZERO, np.uint8)), np.float32)
+    steps = ops.subtract(ops.convert(narrow, np.float32), zero)
+    return ops.reshape(ops.multiply(steps, ops.constant(scale)), [rows, columns], False)
