@@ -83,13 +83,15 @@ def test_ridge_agrees_with_the_textbook_on_either_side(seed, labels):
     )
 
 
-def test_scores_need_no_features_made(named):
+@pytest.mark.parametrize("images", [1, 30])
+def test_scores_are_the_same_for_few_images_and_for_many(named, images):
     lesson, _ = lesson_of(named, np.arange(8))
-    prior = prior_of(named.seen, np.array(False), np.array(0))
-    features = lesson.kernel.features(named.seen, prior)
+    seen = named.seen.take(np.arange(images))
+    prior = prior_of(seen, np.array(False), np.array(0))
+    features = lesson.kernel.features(seen, prior)
     weights = np.random.default_rng(0).standard_normal((features.shape[1], 5), np.float32)
     linear = lesson.kernel.unfolded(weights)
-    projected = named.survey.space.project(named.seen.vectors, named.seen.places, *linear[:2])
+    projected = named.survey.space.project(seen.vectors, seen.places, *linear[:2])
     assert projected + prior @ linear.on_prior + linear.offset == pytest.approx(features @ weights, abs=1e-3)
 
 

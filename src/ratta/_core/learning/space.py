@@ -74,7 +74,13 @@ class Space:
         return own, _blend(own, places, self.smoothed)
 
     def project(self, vectors: Array, places: Places, on_own: Array, on_smoothed: Array) -> Array:
-        """The products of both features with weights [dim, outputs], summed, without making the features."""
+        """The products of both features with weights [dim, outputs], summed.
+
+        With more images than outputs, it is quicker to whiten and smooth the weights than the images.
+        """
+        if len(vectors) <= on_own.shape[1]:
+            own, smoothed = self.features(vectors, places)
+            return own @ on_own + smoothed @ on_smoothed
         weights = self.whitening @ np.hstack([on_own, on_smoothed])
         products = (vectors @ weights - self.centre @ weights) / places.lengths[:, None]
         own, to_smooth = np.hsplit(products, 2)
