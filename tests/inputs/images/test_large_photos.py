@@ -10,7 +10,7 @@ from PIL import ExifTags, Image, ImageCms
 from ratta import ImageError
 from ratta._base import work
 from ratta._inputs.images import decoder as images
-from ratta._inputs.images import jpegs
+from ratta._inputs.images import jpegs, pictures
 from ratta._inputs.images.pictures import Picture
 from ratta._inputs.images.pixel_budget import ALL_THE_ROOM, room_for
 from ratta._inputs.images.reducing import needed_side, reduction
@@ -96,6 +96,17 @@ def test_one_profile_serves_images_of_any_mode_on_any_thread():
     for original, image in zip(originals, work.read_ahead(images.decode, contents), strict=True):
         swapped = np.asarray(original.convert("RGB"), int)[..., ::-1]
         assert np.abs(swapped - np.asarray(image)).max() <= 3
+
+
+@pytest.mark.parametrize(("attribute", "step"), [("decoded", "read_image"), ("id", "picture_digest")])
+def test_two_pictures_are_read_at_once_and_each_only_once(attribute, step, monkeypatch):
+    monkeypatch.setattr(work, "usable_cores", lambda: 2)
+    together = threading.Barrier(2, timeout=LONG_ENOUGH)
+    monkeypatch.setattr(pictures, step, lambda *_, **__: together.wait())
+    two = [Picture(b"one"), Picture(b"other")]
+    found = list(work.read_ahead(lambda picture: getattr(picture, attribute), two))
+    assert sorted(found) == [0, 1]
+    assert [getattr(picture, attribute) for picture in two] == found
 
 
 @pytest.mark.parametrize("cores", [1, 3])

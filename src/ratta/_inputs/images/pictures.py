@@ -3,8 +3,9 @@
 import hashlib
 import io
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Generic, TypeVar
 
 from PIL import Image
 
@@ -16,6 +17,19 @@ from ratta._inputs.images.identities import sample_checksum, sample_id
 from ratta._inputs.images.part_reading import read_part
 from ratta._inputs.images.reducing import WORKING_SIDE
 from ratta._inputs.images.rendering import AUTOMATIC, Rendering
+
+Value = TypeVar("Value")
+
+
+class _ReadOnce(Generic[Value]):
+    """A cached property. Python 3.11's has one lock for all pictures, so only one would be read at a time."""
+
+    def __init__(self, read: Callable[["Picture"], Value]) -> None:
+        self._read = read
+
+    def __get__(self, picture: "Picture", _: type) -> Value:
+        value = vars(picture)[self._read.__name__] = self._read(picture)
+        return value
 
 
 @dataclass(frozen=True)
@@ -42,7 +56,7 @@ class Picture:
             self.path = source.name
         self._file, self._part = split_name(self.path) if self.path else ("", WHOLE)
 
-    @cached_property
+    @_ReadOnce
     def id(self) -> str | None:
         """The digest of the picture, without its metadata. An image that came as pixels has none."""
         source = self._readable()
@@ -50,7 +64,7 @@ class Picture:
             return sample_id(self.path)
         return picture_digest(io.BytesIO(source)) if isinstance(source, bytes) else None
 
-    @cached_property
+    @_ReadOnce
     def checksum(self) -> str | None:
         """An id that changes with any byte of the file, and so with anything that changes its pixels."""
         source = self._readable()
@@ -62,7 +76,7 @@ class Picture:
     def image(self) -> Image.Image:
         return self.decoded.image
 
-    @cached_property
+    @_ReadOnce
     def decoded(self) -> Decoded:
         source = self._readable()
         if self._part == WHOLE:
