@@ -87,7 +87,7 @@ def retrieve(index: Searchable, weights: Array, settings: Recipe, columns: Itera
 
 def _sureness(text: Array) -> Array:
     """[images]: the probability of the answer, from the logits [images, classes] of `text`."""
-    return softmax(text, axis=1).max(1)
+    return np.concatenate([softmax(text[block], axis=1).max(1) for block in blocks(len(text))])
 
 
 def _clarity(sureness: Array) -> float:
@@ -127,7 +127,7 @@ def fit_pool(
         seen = np.hstack([images * (1 - share) ** 0.5, of_layers * share**0.5])
         # Of names that the model barely knows, some fit every image better than the others do.
         fair = text - settings.fairness * (1 - clarity) * text.mean(0)
-    candidates = best(fair, recipe.CANDIDATES).copy()
+    candidates = np.vstack([best(fair[block], recipe.CANDIDATES).copy() for block in blocks(len(fair))])
     logits, fair_logits = (np.take_along_axis(each, candidates, 1) for each in (text, fair))
 
     def settle(labels: SoftLabels, boldness: float) -> SoftLabels:
