@@ -14,6 +14,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,6 @@ TITLES = {SMALL: "Small JPEG", JPEG: "12 MP JPEG", HEIC: "12 MP HEIC"}
 TURNS = (SMALL, JPEG, HEIC, JPEG, SMALL)
 CORES = (1, 2)
 CLASSES = ("animal", "plant", "vehicle", "building", "tool")
-PHOTOS = 4
 SIZE = (4032, 3024)
 SMALL_SIZE = (299, 224)
 TILES_A_SIDE = 6
@@ -66,11 +66,12 @@ def mosaic(sources: list[str], seed: int) -> Image.Image:
     return Image.fromarray((np.asarray(photo) + grain).clip(0, 255).astype(np.uint8))
 
 
-def make_photos(source: Path, folder: Path) -> None:
+def make_photos(source: Path, folder: Path, count: int) -> None:
+    """Each is another picture, since ratta embeds a picture once, however many files hold it."""
     folder.mkdir(parents=True, exist_ok=True)
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = ON_ITS_SIDE
-    for seed in range(PHOTOS):
+    for seed in range(count):
         small, jpeg, heic = (folder / f"{seed}-{kind}" for kind in TITLES)
         if small.exists():  # It is written last.
             continue
@@ -86,7 +87,7 @@ def unseen_copies(photos: Path, kind: str, count: int, scratch: str) -> str:
     folder = tempfile.mkdtemp(dir=scratch)
     for at in range(count):
         padding = b"free" + uuid.uuid4().bytes
-        content = (photos / f"{at % PHOTOS}-{kind}").read_bytes()
+        content = (photos / f"{at}-{kind}").read_bytes()
         Path(folder, f"{at}-{kind}").write_bytes(content + struct.pack(">I", 4 + len(padding)) + padding)
     return folder
 
@@ -99,7 +100,7 @@ def measure(arguments: argparse.Namespace, photos: Path, scratch: str) -> list[l
     def add(folder: str) -> int:
         return index.add(folder).added
 
-    add(unseen_copies(photos, SMALL, arguments.images, scratch))
+    index.add(list(islice(ImageFiles([arguments.source]), arguments.images)))
     classifier = Classifier(CLASSES, index, backend=arguments.backend)
 
     def classify(folder: str) -> int:
@@ -115,6 +116,8 @@ def measure(arguments: argparse.Namespace, photos: Path, scratch: str) -> list[l
             if command(folder) != count:
                 sys.exit(f"Some of the files of the kind {TITLES[kind]} failed.")
             totals[kind] += (count, time.perf_counter() - started, time.process_time() - used)
+            if command is add:
+                index.remove(folder)
         return totals
 
     classify(unseen_copies(photos, SMALL, arguments.images, scratch))
@@ -148,9 +151,7 @@ def main() -> None:
     options.add_argument("source", type=Path, help="a folder of images, for the mosaics")
     options.add_argument("--model")
     options.add_argument("--backend", default="auto")
-    options.add_argument(
-        "--images", type=int, default=8, help="in a turn, for each core; 0 only makes the files"
-    )
+    options.add_argument("--images", type=int, default=8, help="in a turn, for each core")
     options.add_argument("--work", type=Path, default="benchmarks/work", help="for the photos and the cache")
     options.add_argument("--cores", type=int, help=argparse.SUPPRESS)
     arguments = options.parse_args()
@@ -160,19 +161,11 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             print(json.dumps(measure(arguments, photos, scratch)))
         return
-    make_photos(arguments.source, photos)
+    make_photos(arguments.source, photos, arguments.images * max(CORES))
     for kind, title in TITLES.items():
         print(f"{title}: {np.mean([file.stat().st_size for file in photos.glob(f'*-{kind}')]) / 1e6:.2f} MB")
-    if arguments.images:
-        header = [
-            "Cores",
-            "Command",
-            "Files",
-            "Images a second",
-            "Of the small files' rate",
-            "Core-ms an image",
-        ]
-        print_table([header, *(row for cores in CORES for row in on_cores(cores))])
+    header = ["Cores", "Command", "Files", "Images a second", "Of the small files' rate", "Core-ms an image"]
+    print_table([header, *(row for cores in CORES for row in on_cores(cores))])
 
 
 if __name__ == "__main__":
