@@ -70,7 +70,7 @@ class Database:
         wanted = as_array(rows)
         embedding = as_array(query.views[0])
         own_ids = self._held.known_as(query.id, embedding)
-        unheld = wanted[~np.isin(wanted, self._held_rows)]
+        unheld = wanted[~np.isin(wanted, self._held_rows, kind="table")]  # Sorting them takes longer.
         # Reading embeddings costs a few milliseconds, so it is spared where the ids alone will tell.
         if not self._setup.is_compiled and not (query.id and self._ids_tell):
             own_ids |= self._view.subset(unheld).known_as(query.id, embedding)
