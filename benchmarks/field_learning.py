@@ -2,7 +2,7 @@
 
 `untaught` compares `ratta-plus` with `text`. `features` compares the embedding alone with the default
 features. `scores` gives the calibration and the suspects. These three take the archives of archives.py too.
- `tree` groups the plankton by the first word of each name.
+`tree` groups the plankton by the first word of each name, and `many` gives it up to 2,000 labels.
 `sets` is for the archives with several classes an image.
 """
 
@@ -13,13 +13,14 @@ from pathlib import Path
 import archives
 import numpy as np
 from field import FIELD, SEVERAL, FieldArchive, load_field
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 from sklearn.preprocessing import scale
 from tables import print_table
 
 from ratta._core.agreement import names_disagree
-from ratta._core.arrays import Array
+from ratta._core.arrays import Array, unit
 from ratta._core.learning.choosing import choose
 from ratta._core.learning.learner import Lesson, learn
 from ratta._core.learning.survey import SurveyedArchive, survey_archive
@@ -30,6 +31,7 @@ SEEDS = range(5)
 LEAST_BATCH = 10
 WRONG_SHARE = 0.1
 MANY_LABELS = 250
+LARGE_BUDGETS = (250, 500, 1000, 2000)
 SET_BUDGETS = (20, 60, 150)
 GOAL = 0.95
 
@@ -170,6 +172,29 @@ def tree(arguments: argparse.Namespace) -> None:
     print_table([list(figures), [f"{percent(each):.1f}" for each in figures.values()]])
 
 
+def many(arguments: argparse.Namespace) -> None:
+    """The peer has ratta's features and a Gaussian kernel. Every budget is marked on the same images."""
+    replay = replay_of(arguments, "plankton")
+    (survey, seen), truth = replay.archive, replay.truth
+    budgets = [count for count in LARGE_BUDGETS if count < len(truth)]
+    features = unit(np.hstack([*survey.space.features(seen.vectors, seen.places), 2**0.5 * seen.of_columns]))
+    hits = np.zeros((2, len(budgets), len(SEEDS)))
+    for at, order in enumerate(replay.random(len(truth))):
+        tested = order[budgets[-1] :]
+        for column, count in enumerate(budgets):
+            taught = order[:count]
+            learner = replay.lesson(taught, truth[taught]).learner
+            ours = learner.among_classes(learner.scores(survey.space, seen.take(tested)))
+            peer = KernelRidge(alpha=0.1, kernel="rbf", gamma=0.5)
+            theirs = peer.fit(features[taught], np.eye(survey.classes)[truth[taught]]).predict(
+                features[tested]
+            )
+            hits[:, column, at] = [percent(each.argmax(1) == truth[tested]) for each in (ours, theirs)]
+    rows = zip(("ratta", "A Gaussian kernel"), hits.mean(2), strict=True)
+    table = [[name, *(f"{each:.1f}" for each in means)] for name, means in rows]
+    print_table([["Random labels", *map(str, budgets)], *table])
+
+
 def sets(arguments: argparse.Namespace) -> None:
     rows = [["Archive", "Images", "Learner", "Labels", " / ".join(map(str, SET_BUDGETS))]]
     for name in arguments.archives or SEVERAL:
@@ -210,7 +235,7 @@ def _caught(replay: Replay, asked: Array, classes: int, seed: int) -> Array:
     return np.isin(wrong, [place for place, _ in replay.lesson(asked, labels).suspects()])
 
 
-PARTS = {each.__name__: each for each in (untaught, features, scores, tree, sets)}
+PARTS = {each.__name__: each for each in (untaught, features, scores, tree, many, sets)}
 
 if __name__ == "__main__":
     options = archives.parser(__doc__)
