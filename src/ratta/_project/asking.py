@@ -97,10 +97,14 @@ class Asker:
             rounds.add_asked(connection, noted)
         return asked
 
-    def audit_questions(self, count: int) -> list[Question]:
+    def audit_questions(self, count: int, draws_more: bool) -> list[Question]:
         """Return random images, and the same ones until they are answered, skipped or released."""
         while (snapshot := self._present()).fit:
-            if (drawn := self._stored(snapshot, _on_request(snapshot, count))) is not None:
+            # Counted in this snapshot, since an answer may land at any moment.
+            waiting = snapshot.images.rows_of(snapshot.state.waiting - snapshot.state.skipped)
+            if not (wanted := count if draws_more else min(count, len(waiting))):
+                break
+            if (drawn := self._stored(snapshot, _on_request(snapshot, wanted))) is not None:
                 return drawn
         return []
 

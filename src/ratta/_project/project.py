@@ -394,10 +394,10 @@ class Project:
             return self._asker.questions(snapshot, count, held)
         return finding_questions(snapshot, snapshot.state.id_named(find), count, held)
 
-    def audit_questions(self, count: int) -> list[Question]:
+    def audit_questions(self, count: int, *, draws_more: bool = True) -> list[Question]:
         """Return the same ones until they are answered, skipped or released. Their labels will be audits."""
         _check_count(count)
-        return self._asker.audit_questions(count)
+        return self._asker.audit_questions(count, draws_more)
 
     def unanswered_audits(self) -> list[Question]:
         """Return the draws that the audit has passed over, such as the skipped ones."""

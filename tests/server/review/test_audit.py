@@ -3,7 +3,9 @@
 from math import ceil, floor
 
 from playwright.sync_api import expect
-from reviewing import CAPTION, NAMES, answer_rightly, button, press, saved, shown, truth
+from reviewing import CAPTION, NAMES, answer_rightly, button, press, saved, shown, truth, until
+
+from ratta._project.asking import Asker
 
 
 def test_an_audit_hides_the_answer_and_then_gives_figures(server, page, pile):
@@ -100,3 +102,17 @@ def test_only_a_blind_answer_reaches_a_drawn_image(server):
     for image in (answered, waiting):
         reply = server.client.get("api/browse/evidence", params={"image": image}).json()
         assert (reply["card"], reply["tile"]["guess"]) == (None, None)
+
+
+def test_an_answer_that_lands_while_cards_are_fetched_draws_no_other_image(server, monkeypatch):
+    until(lambda: server.review.is_whole)
+    assert server.post("audit", count=3).json() == {"drawn": 3}
+    first, *others = (card["id"] for card in server.post("questions", kind="audit").json()["cards"])
+    ask = Asker.audit_questions
+
+    def after_a_skip(*arguments):
+        server.project.skip(first)
+        return ask(*arguments)
+
+    monkeypatch.setattr(Asker, "audit_questions", after_a_skip)
+    assert [card["id"] for card in server.post("questions", kind="audit").json()["cards"]] == others

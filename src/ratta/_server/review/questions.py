@@ -37,9 +37,7 @@ def routes(review: Review) -> APIRouter:
         if sent.kind == "skipped":
             return project.unanswered_audits()[:_CARDS_AT_ONCE]
         if sent.kind == "audit":
-            state = review.ledger.state()
-            count = min(len(snapshot.images.rows_of(state.waiting - state.skipped)), _CARDS_AT_ONCE)
-            return project.audit_questions(count) if count else []
+            return project.audit_questions(_CARDS_AT_ONCE, draws_more=False)
         held = [image_id for image_id, purpose in sent.held.items() if purpose != AUDIT]
         if sent.kind == "find":
             return project.questions(
