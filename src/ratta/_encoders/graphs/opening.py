@@ -19,7 +19,7 @@ from ratta._encoders.remembered import recalled, remember
 from ratta._encoders.runtime import AUTO, TORCH
 
 # Raise this whenever a tower would be converted to another graph.
-_GRAPH_VERSION = 3
+_GRAPH_VERSION = 4
 
 
 def open_tower(tower: Tower, asked: str) -> Runner:
