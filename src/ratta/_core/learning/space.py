@@ -81,7 +81,10 @@ class Space:
         if len(vectors) <= on_own.shape[1]:
             own, smoothed = self.features(vectors, places)
             return own @ on_own + smoothed @ on_smoothed
-        weights = self.whitening @ np.hstack([on_own, on_smoothed])
+        # In the vectors' precision, so that both ways give one result.
+        both = np.hstack([on_own, on_smoothed], dtype=np.result_type(vectors, on_own))
+        _, on_smoothed = np.hsplit(both, 2)
+        weights = self.whitening @ both
         products = (vectors @ weights - self.centre @ weights) / places.lengths[:, None]
         own, to_smooth = np.hsplit(products, 2)
         return own + _blend(to_smooth, places, self.smoothed @ on_smoothed)
